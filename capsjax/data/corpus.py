@@ -3,8 +3,8 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from capsjax.errors import CapsjaxError
@@ -17,6 +17,13 @@ class Clip:
     label: str
     speaker: str | None = None
     sentence: str | None = None
+    start: float | None = None
+    """Seconds into the file. None is its beginning, and for `end` its end."""
+    end: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Whatever else is known of the clip, such as its session or its speaker's sex."""
+    votes: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """How many raters chose each class."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,12 @@ class Corpus:
     synthetic: bool = False
     ignored: tuple[Path, ...] = ()
     """Audio files in the corpus's folder that are not among its clips."""
+    dropped: tuple[Clip, ...] = ()
+    """Clips that were read and then left out, which a split file may still name."""
+    origins: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Where the `labels`, `speakers` and any `split` came from, in words."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what else was decided in reading it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "clips", tuple(sorted(self.clips, key=lambda clip: clip.id)))
