@@ -43,6 +43,8 @@ _ANY_TAGS: dict[str, Any] = (
 class Audio:
     samples: Float32[np.ndarray, " samples"]
     sample_rate: int
+    notes: tuple[str, ...] = ()
+    """Sentences on what was wrong with the file, and what was skipped."""
 
     @property
     def seconds(self) -> float:
@@ -52,12 +54,13 @@ class Audio:
 def read_audio(path: str | Path, longest_seconds: float | None = None) -> Audio:
     """A whole file, its channels averaged. Decoding stops once it passes `longest_seconds`."""
     pieces, length = [], 0
+    notes: tuple[str, ...] = ()
     for piece in stream_audio(path):
         pieces.append(piece.samples)
-        length += len(piece.samples)
+        length, notes = length + len(piece.samples), notes + piece.notes
         if longest_seconds is not None and length > longest_seconds * piece.sample_rate:
             raise CapsjaxError(f"{path}: longer than the limit of {longest_seconds:g} seconds")
-    return Audio(np.concatenate(pieces), piece.sample_rate)
+    return Audio(np.concatenate(pieces), piece.sample_rate, notes)
 
 
 def stream_audio(path: str | Path) -> Iterator[Audio]:
@@ -144,20 +147,21 @@ def segments(pieces: Iterable[Audio], longest_seconds: float) -> Iterator[tuple[
     """Cut a recording into consecutive (start in seconds, audio), none longer than the limit.
 
     A recording that fits stays whole. Otherwise the last two segments share what is left, so
-    that none is shorter than half the limit.
+    that none is shorter than half the limit. Each note of the pieces goes with one segment.
     """
     held, start = np.zeros(0, np.float32), 0
+    notes: tuple[str, ...] = ()
     for piece in pieces:
         rate = piece.sample_rate
         limit = max(1, int(longest_seconds * rate))
-        held = np.concatenate([held, piece.samples])
+        held, notes = np.concatenate([held, piece.samples]), notes + piece.notes
         while len(held) > 2 * limit:
-            yield start / rate, Audio(held[:limit], rate)
-            held, start = held[limit:], start + limit
+            yield start / rate, Audio(held[:limit], rate, notes)
+            held, start, notes = held[limit:], start + limit, ()
     if len(held):
         for samples in np.array_split(held, 1 if len(held) <= limit else 2):
-            yield start / rate, Audio(samples, rate)
-            start += len(samples)
+            yield start / rate, Audio(samples, rate, notes)
+            start, notes = start + len(samples), ()
 
 
 def resample(audio: Audio, rate: int) -> Audio:
@@ -165,7 +169,7 @@ def resample(audio: Audio, rate: int) -> Audio:
         return audio
     shortest = -(-audio.sample_rate // rate)  # any fewer samples would resample to none
     samples = np.pad(audio.samples, (0, max(0, shortest - len(audio.samples))))
-    return Audio(soxr.resample(samples, audio.sample_rate, rate), rate)
+    return Audio(soxr.resample(samples, audio.sample_rate, rate), rate, audio.notes)
 
 
 def digest(audio: Audio) -> str:

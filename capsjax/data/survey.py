@@ -1,13 +1,18 @@
 """One pass over a corpus's audio that finds every bad, silent and repeated clip."""
 
+import hashlib
 import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
-from capsjax.data.audio import digest, read_audio
-from capsjax.data.corpus import Clip, Corpus
+from capsjax.data.audio import Audio, digest
+from capsjax.data.copies import copy_pairs, sketch
+from capsjax.data.corpus import Corpus
 from capsjax.data.preparation import is_silent
+from capsjax.data.reading import by_file, read_clips
 from capsjax.errors import CapsjaxError
 
 LONGEST_CLIP_SECONDS = 120.0
@@ -19,6 +24,11 @@ class ClipFacts:
     seconds: float
     sample_rate: int
     silent: bool
+    notes: tuple[str, ...] = ()
+    sketch: str = ""
+    """What `copy_pairs` knows the sound by, or nothing for a silent or very short clip."""
+    file: str = ""
+    """A hash of the file's bytes, which the segments of one recording share."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +37,20 @@ class Survey:
     unreadable: dict[str, str]
     """For each bad clip's id, a line that names its file and the cause."""
 
-    @property
+    @cached_property
     def duplicates(self) -> tuple[tuple[str, ...], ...]:
-        """Groups of ids that hold the same samples."""
+        """Groups of ids that hold the same samples, or copies of one recording."""
+        sketches = {facts.digest: facts.sketch for facts in self.facts.values()}
+        digests = list(sketches)
+        joined = {digest: [digest] for digest in digests}
+        for pair in copy_pairs(list(sketches.values())):
+            few, many = sorted((joined[digests[index]] for index in pair), key=len)
+            if few is not many:
+                many += few
+                joined.update(dict.fromkeys(few, many))
         groups = defaultdict(list)
         for id, facts in self.facts.items():
-            groups[facts.digest].append(id)
+            groups[joined[facts.digest][0]].append(id)
         return tuple(tuple(group) for group in groups.values() if len(group) > 1)
 
     @property
@@ -43,27 +61,46 @@ class Survey:
 def survey(corpus: Corpus, longest_seconds: float | None = LONGEST_CLIP_SECONDS) -> Survey:
     """Decode every clip, keeping none of the audio."""
 
-    def examine(clip: Clip) -> ClipFacts | str:
-        try:
-            audio = read_audio(clip.path, longest_seconds)
-        except CapsjaxError as error:
-            return str(error)
-        return ClipFacts(digest(audio), audio.seconds, audio.sample_rate, is_silent(audio))
+    def examine(indices: list[int]) -> dict[str, ClipFacts | str]:
+        clips, file = [corpus.clips[index] for index in indices], ""
+        found: dict[str, ClipFacts | str] = {}
+        for index, audio in read_clips(clips, longest_seconds):
+            if isinstance(audio, CapsjaxError):
+                found[clips[index].id] = str(audio)
+            else:
+                file = file or _file_hash(clips[index].path)
+                found[clips[index].id] = _facts(audio, file)
+        return found
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        results = list(zip(corpus.clips, pool.map(examine, corpus.clips), strict=True))
+        files = pool.map(examine, by_file(corpus.clips).values())
+        results = sorted(item for found in files for item in found.items())
     return Survey(
-        facts={clip.id: result for clip, result in results if isinstance(result, ClipFacts)},
-        unreadable={clip.id: result for clip, result in results if isinstance(result, str)},
+        facts={id: result for id, result in results if isinstance(result, ClipFacts)},
+        unreadable={id: result for id, result in results if isinstance(result, str)},
     )
+
+
+def _facts(audio: Audio, file: str) -> ClipFacts:
+    silent = is_silent(audio)
+    outline = "" if silent else sketch(audio)
+    return ClipFacts(
+        digest(audio), audio.seconds, audio.sample_rate, silent, audio.notes, outline, file
+    )
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def readable(corpus: Corpus, survey: Survey, skip_unreadable: bool) -> Corpus:
     """The corpus without its unreadable clips, or one error that lists them all."""
     kept = tuple(clip for clip in corpus.clips if clip.id not in survey.unreadable)
-    causes = [survey.unreadable[c.id] for c in corpus.clips if c.id in survey.unreadable]
+    bad = tuple(clip for clip in corpus.clips if clip.id in survey.unreadable)
+    causes = dict.fromkeys(survey.unreadable[clip.id] for clip in bad)
     if causes and not (skip_unreadable and kept):
         advice = "\nRepair them, or pass --skip-unreadable to leave them out." if kept else ""
-        heading = f"{len(causes):,} of the {len(corpus.clips):,} clips cannot be read:"
+        heading = f"{len(bad):,} of the {len(corpus.clips):,} clips cannot be read:"
         raise CapsjaxError("\n  ".join([heading, *causes]) + advice)
-    return replace(corpus, clips=kept)
+    return replace(corpus, clips=kept, dropped=corpus.dropped + bad)
