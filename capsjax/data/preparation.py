@@ -1,13 +1,19 @@
-"""Trimming and levelling, so that neither a microphone's gain nor a pause decides a label."""
+"""From decoded audio to what the features get, so that what cannot be heard decides no label."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from capsjax.data.audio import Audio
+from capsjax.data.audio import Audio, resample
+from capsjax.data.first_preparation import trimmed_and_levelled
 
 SILENT_RANGE = 2e-4  # highest sample less lowest: about ±3 steps of 16-bit audio
-TRIM_DECIBELS = 35.0
-WINDOW_SECONDS = 0.025
-TARGET_RMS = 0.05
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How a run's audio is prepared. A run saves it, and so keeps the version it learned from."""
+
+    trim_and_level: bool = True
+    version: int = 2
 
 
 def is_silent(audio: Audio) -> bool:
@@ -15,27 +21,27 @@ def is_silent(audio: Audio) -> bool:
     return float(audio.samples.max()) - float(audio.samples.min()) < SILENT_RANGE
 
 
-def loud_span(audio: Audio) -> slice:
-    """The samples from the first to the last within `TRIM_DECIBELS` of the loudest window.
+def prepared(audio: Audio, preparation: Preparation, sample_rate: int) -> Audio:
+    """What the features get of audio at any rate, at `sample_rate`."""
+    return _prepare(audio, preparation, sample_rate)[0]
 
-    The window slides by single samples and the threshold is relative, so the result depends
-    neither on where the file starts nor on its gain.
-    """
-    power = np.square(audio.samples, dtype=np.float64)
-    reach = round(WINDOW_SECONDS * audio.sample_rate / 2)
-    width = 2 * reach + 1
-    total = np.cumsum(np.pad(power, (reach + 1, reach)))
-    window_power = (total[width:] - total[:-width]) / width
-    threshold = window_power.max() * 10 ** (-TRIM_DECIBELS / 10)
-    # A loud window reaches into the silence beside it; asking for a loud sample too does not.
-    loud = np.flatnonzero(np.minimum(window_power, power) >= threshold)
-    return slice(loud[0], loud[-1] + 1)
+
+def kept_span(audio: Audio, preparation: Preparation, sample_rate: int) -> tuple[float, float]:
+    """The seconds of `audio` that `prepared` keeps."""
+    span = _prepare(audio, preparation, sample_rate)[1]
+    return float(span.start / sample_rate), float(span.stop / sample_rate)
+
+
+def _prepare(audio: Audio, preparation: Preparation, sample_rate: int) -> tuple[Audio, slice]:
+    audio = resample(audio, sample_rate)
+    if preparation.trim_and_level:
+        return trimmed_and_levelled(audio)
+    return audio, slice(0, len(audio.samples))
+
+
+def loud_span(audio: Audio) -> slice:
+    return trimmed_and_levelled(audio)[1]
 
 
 def prepare(audio: Audio) -> Audio:
-    """Keep the `loud_span`, scaled to `TARGET_RMS`. Silence is returned as it is."""
-    if is_silent(audio):
-        return audio
-    kept = audio.samples[loud_span(audio)]
-    gain = TARGET_RMS / np.sqrt(np.square(kept, dtype=np.float64).mean())
-    return Audio((kept * gain).astype(np.float32), audio.sample_rate)
+    return trimmed_and_levelled(audio)[0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
 
 Probabilities = Float[np.ndarray, "clips classes"]
 Labels = Int[np.ndarray, " clips"]
@@ -16,7 +17,9 @@ def tempered(probabilities: Probabilities, temperature: float) -> Probabilities:
     return raised / raised.sum(axis=-1, keepdims=True)
 
 
-def fit_temperature(probabilities: Probabilities, labels: Labels) -> float:
+def fit_temperature(
+    probabilities: Probabilities, labels: Labels, speakers: ArrayLike | None = None
+) -> float:
     """The temperature with the least cross-entropy, or 1 if a probability is NaN.
 
     The labels are smoothed by one clip's worth, so that a few clips that all happen to be right do

@@ -1,59 +1,88 @@
 """How far a score might move with other speakers or clips."""
 
-from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
-from numpy.typing import ArrayLike, NDArray
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+from scipy import special
 
-RESAMPLES = 1999
 NORMAL_95 = 1.959964
 
-
-def resampled_totals(totals: Float[np.ndarray, "groups size"]) -> Iterator[NDArray]:
-    """The sum of as many rows as there are, drawn with replacement, again and again."""
-    rng, groups = np.random.default_rng(0), len(totals)
-    for _ in range(RESAMPLES):
-        yield np.bincount(rng.integers(groups, size=groups), minlength=groups) @ totals
+PerClip = Float[np.ndarray, " clips"]
 
 
-def middle_95(values: ArrayLike) -> list[float]:
-    return np.quantile(values, [0.025, 0.975]).tolist()  # type: ignore[arg-type]
+class Intervals(NamedTuple):
+    """95% intervals as `[low, high]`, or None where none can hold its level."""
+
+    accuracy: list[float] | None
+    uar: list[float] | None
+    unit: Literal["speakers", "clips"]
+
+    # For runs/outcomes.py, until it reads the fields.
+    def __contains__(self, name: object) -> bool:
+        return name in self._fields
+
+    def __getitem__(self, key):  # type: ignore[no-untyped-def]
+        return getattr(self, key) if isinstance(key, str) else tuple(self)[key]
 
 
-def score_intervals(
-    right: Float[np.ndarray, " clips"], labels: ArrayLike, groups: ArrayLike
-) -> dict[str, list[float]]:
-    """95% bootstrap intervals of accuracy and UAR. `right` is each clip's mean over seeds.
+class Estimate(NamedTuple):
+    """A mean of class means, and what the spread between speakers says of its error."""
 
-    Neither is narrower than Wilson's, since resampling finds no doubt in a perfect score.
-    """
-    label, group = (np.unique(np.asarray(x), return_inverse=True)[1] for x in (labels, groups))
-    totals = np.zeros((group.max() + 1, 2, label.max() + 1))
-    np.add.at(totals[:, 0], (group, label), right)
-    np.add.at(totals[:, 1], (group, label), 1)
-    draws = np.array(list(resampled_totals(totals.reshape(len(totals), -1))))
-    hits, clips = np.split(draws, 2, axis=1)
-    recalls = hits / np.maximum(clips, 1)
-    all_hits, sizes = totals.sum(axis=0)
-    worth_in_clips = len(sizes) ** 2 / np.sum(1 / sizes)  # UAR's: fewer if classes are unequal
-    return {
-        "accuracy": _spanning(
-            middle_95(hits.sum(axis=1) / clips.sum(axis=1)), wilson(right.mean(), len(right))
-        ),
-        "uar": _spanning(
-            middle_95(recalls.mean(axis=1, where=clips > 0)),
-            wilson(np.mean(all_hits / sizes), worth_in_clips),
-        ),
-    }
+    mean: float
+    error: float
+    freedom: float
+    weights: PerClip
 
 
-def wilson(share: float, trials: float) -> list[float]:
-    """The 95% score interval of a share of independent trials."""
-    added = NORMAL_95**2 / trials
-    reach = np.sqrt(added * (share * (1 - share) + added / 4))
-    return np.clip((share + added / 2 + np.array([-reach, reach])) / (1 + added), 0, 1).tolist()
+def independent_units(speakers: ArrayLike) -> Int[np.ndarray, " clips"]:
+    """A number for each speaker, and for each clip whose speaker is unknown."""
+    names = np.asarray(speakers).astype(str)
+    known = np.unique(names, return_inverse=True)[1]
+    return np.unique(np.where(names == "", -1 - np.arange(len(names)), known), return_inverse=True)[
+        1
+    ]
 
 
-def _spanning(a: list[float], b: list[float]) -> list[float]:
-    return [min(a[0], b[0]), max(a[1], b[1])]
+def estimate(values: PerClip, speakers: ArrayLike, labels: ArrayLike | None) -> Estimate:
+    """The mean of `values`, with classes weighted equally if there are `labels`."""
+    unit = independent_units(speakers)
+    classes = np.zeros(len(values)) if labels is None else np.asarray(labels)
+    _, label, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    weights = 1 / (len(sizes) * sizes[label])
+    mean, shares = float(weights @ values), np.bincount(unit, weights)
+    if len(shares) < 2:
+        return Estimate(mean, np.nan, np.nan, weights)
+
+    def of_others(x: PerClip) -> tuple[PerClip, PerClip]:
+        cell = unit * len(sizes) + label
+        in_class = np.bincount(label, x)[label] - np.bincount(cell, x)[cell]
+        return in_class, x.sum() - np.bincount(unit, x)[unit]
+
+    (total, any_total), (count, any_count) = of_others(values), of_others(np.ones(len(values)))
+    expected = np.where(count > 0, total / np.maximum(count, 1), any_total / any_count)
+    surprises = np.bincount(unit, weights * (values - expected))
+    squares = shares**2
+    inflation = 1 + (squares.sum() - squares) / (1 - shares) ** 2
+    error = np.sqrt(np.sum(surprises**2 / inflation))
+    return Estimate(mean, float(error), max(1 / squares.sum() - 1, 1), weights)
+
+
+def score_intervals(right: ArrayLike, labels: ArrayLike, speakers: ArrayLike) -> Intervals:
+    """95% intervals of accuracy and UAR. `right` is each clip's mean over seeds."""
+    values = np.asarray(right, float)
+    accuracy, uar = (_share_interval(estimate(values, speakers, by)) for by in (None, labels))
+    known = (np.asarray(speakers).astype(str) != "").any()
+    return Intervals(accuracy, uar, "speakers" if known else "clips")
+
+
+def _share_interval(score: Estimate) -> list[float] | None:
+    if np.isnan(score.error):
+        return None
+    reach = special.stdtrit(score.freedom, 0.975) * score.error
+    added = max(
+        NORMAL_95**2 * np.sum(score.weights**2), reach**2 / max(score.mean * (1 - score.mean), 1e-9)
+    )
+    half = np.sqrt(added * (score.mean * (1 - score.mean) + added / 4))
+    return np.clip((score.mean + added / 2 + np.array([-half, half])) / (1 + added), 0, 1).tolist()

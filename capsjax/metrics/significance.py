@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special
 
-from capsjax.metrics.intervals import middle_95, resampled_totals
-
-FLIPS = 9999
+from capsjax.metrics.intervals import estimate
 
 
 @dataclass(frozen=True)
@@ -21,24 +19,20 @@ class PairedTest:
     p: float
 
 
-def paired_test(first: NDArray, second: NDArray, speakers: ArrayLike) -> PairedTest:
+def paired_test(
+    first: NDArray, second: NDArray, speakers: ArrayLike, labels: ArrayLike | None = None
+) -> PairedTest:
     """Compare two models on the same clips; `first` and `second` are right or not, [seeds, clips].
 
-    A speaker's clips are not independent, so speakers are the unit: the interval resamples them,
-    and the p-value flips the sign of each one's total, which stays valid however few there are.
+    The difference is in accuracy, or in UAR if there are `labels`.
     """
-    gains = np.mean(first, axis=0) - np.mean(second, axis=0)
-    _, speaker = np.unique(np.asarray(speakers), return_inverse=True)
-    totals, clips = np.bincount(speaker, gains), np.bincount(speaker)
-    if len(totals) < 2:
-        return PairedTest(float(gains.mean()), np.nan, np.nan, 1.0)
-    draws = resampled_totals(np.column_stack([totals, clips]))
-    low, high = middle_95([gain / count for gain, count in draws])
-    rng = np.random.default_rng(0)
-    flips = stats.permutation_test(
-        (totals,), np.sum, permutation_type="samples", n_resamples=FLIPS, batch=500, rng=rng
-    )
-    return PairedTest(float(gains.mean()), low, high, float(flips.pvalue))
+    gain = estimate(np.mean(first, axis=0) - np.mean(second, axis=0), speakers, labels)
+    if np.isnan(gain.error):
+        return PairedTest(gain.mean, np.nan, np.nan, 1.0)
+    error = max(gain.error, gain.weights.max())
+    reach = float(special.stdtrit(gain.freedom, 0.975) * error)
+    p = 2 * special.stdtr(gain.freedom, -abs(gain.mean) / error)
+    return PairedTest(gain.mean, max(gain.mean - reach, -1), min(gain.mean + reach, 1), float(p))
 
 
 def holm(p_values: ArrayLike) -> NDArray:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from capsjax.data.audio import as_audio, find_audio, read_audio
-from capsjax.data.preparation import TARGET_RMS, is_silent, prepare
+from capsjax.data.first_preparation import TARGET_RMS
+from capsjax.data.preparation import is_silent, prepare
 
 RANDOM = np.random.default_rng(0)
 NOISE = RANDOM.normal(size=16001)
