@@ -95,12 +95,12 @@ def inspect(corpus: Positional[str]) -> None:
     """
     import rich
 
-    from capsjax.data.inspection import describe
+    from capsjax.data.inspection import overview
     from capsjax.data.sources import open_corpus
     from capsjax.data.survey import survey
 
     opened = open_corpus(corpus)
-    rich.print(describe(opened, survey(opened)))
+    rich.print(overview(opened, survey(opened)))
 
 
 def run_command(

@@ -1,12 +1,20 @@
 """A corpus is a sorted list of labelled clips. It holds no audio."""
 
 import os
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from capsjax.data.names import (
+    class_key,
+    class_name,
+    listed,
+    one_spelling,
+    plain,
+    speaker_key,
+    value_key,
+)
 from capsjax.errors import CapsjaxError
 
 
@@ -55,40 +63,81 @@ class Corpus:
     def speakers(self) -> tuple[str, ...]:
         return tuple(sorted({clip.speaker for clip in self.clips if clip.speaker}))
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """What is known of the clips beside their label and speaker."""
+        sentence = ["sentence"] if any(clip.sentence for clip in self.clips) else []
+        return (*sentence, *sorted({name for clip in self.clips for name in clip.columns}))
 
-def choose_classes(corpus: Corpus, classes: tuple[str, ...]) -> Corpus:
+    def column(self, name: str) -> tuple[str, ...]:
+        """Each clip's value, spelt one way, and empty where it is not known."""
+        own = name in ("speaker", "sentence")
+        cells = [(getattr(c, name) if own else c.columns.get(name)) or "" for c in self.clips]
+        spelt = one_spelling(cells, speaker_key if name == "speaker" else value_key)
+        return tuple(spelt[cell] for cell in cells)
+
+
+def leave_out(corpus: Corpus, ids: Collection[str]) -> Corpus:
+    """The corpus with these clips moved to `dropped`."""
+    ids = set(ids)
+    return replace(
+        corpus,
+        clips=tuple(clip for clip in corpus.clips if clip.id not in ids),
+        dropped=(*corpus.dropped, *(clip for clip in corpus.clips if clip.id in ids)),
+    )
+
+
+def choose_classes(corpus: Corpus, classes: Sequence[str]) -> Corpus:
     """Keep these classes, or all if none is given. `neutral+calm` merges calm into neutral."""
     if not classes:
         return corpus
     known = corpus.classes
     renamed: dict[str, str] = {}
-    for item in map(class_name, classes):
-        names = [item] if item in known else [name.strip() for name in item.split("+")]
-        _require(corpus, "class", names, known)
-        if repeated := renamed.keys() & names:
+    for names in (merged_names(item, known) for item in classes):
+        found = _find(corpus, "class", names, known, class_key)
+        if repeated := renamed.keys() & found:
             raise CapsjaxError(f"the class {listed(repeated)} is chosen twice")
-        renamed |= dict.fromkeys(names, names[0])
-    kept = (replace(c, label=renamed[c.label]) for c in corpus.clips if c.label in renamed)
-    return replace(corpus, clips=tuple(kept))
+        renamed |= dict.fromkeys(found, names[0])
+    others = [clip.id for clip in corpus.clips if clip.label not in renamed]
+    return relabel(leave_out(corpus, others), renamed)
 
 
-def choose_speakers(corpus: Corpus, speakers: tuple[str, ...]) -> Corpus:
+def merged_names(item: str, known: Collection[str]) -> list[str]:
+    """The classes in one item of `--classes`. The first gives its name to the rest."""
+    item = class_name(item)
+    return [item] if item in known else [class_name(name) for name in item.split("+")]
+
+
+def relabel(corpus: Corpus, renamed: Mapping[str, str]) -> Corpus:
+    """Rename each label, and the votes with it. Votes for a class that is not named are lost."""
+
+    def moved(clip: Clip) -> Clip:
+        votes: dict[str, float] = {}
+        for name, count in clip.votes.items():
+            if name in renamed:
+                votes[renamed[name]] = votes.get(renamed[name], 0) + count
+        return replace(clip, label=renamed[clip.label], votes=votes)
+
+    return replace(corpus, clips=tuple(map(moved, corpus.clips)))
+
+
+def choose_speakers(corpus: Corpus, speakers: Sequence[str]) -> Corpus:
     """Keep these speakers, or all if none is given."""
     if not speakers:
         return corpus
-    _require(corpus, "speaker", speakers, corpus.speakers)
-    return replace(corpus, clips=tuple(clip for clip in corpus.clips if clip.speaker in speakers))
+    kept = set(_find(corpus, "speaker", speakers, corpus.speakers, speaker_key))
+    return leave_out(corpus, [clip.id for clip in corpus.clips if clip.speaker not in kept])
 
 
-def _require(corpus: Corpus, kind: str, names: Iterable[str], known: Sequence[str]) -> None:
-    if unknown := set(names) - set(known):
+def _find(
+    corpus: Corpus, kind: str, names: Sequence[str], known: Sequence[str], key: Callable[[str], str]
+) -> list[str]:
+    """Each name as the corpus spells it."""
+    spelt = {key(name): name for name in known}
+    if unknown := {name for name in names if key(name) not in spelt}:
         has = listed(known, most=30) or "none"
         raise CapsjaxError(f"{corpus.name} has no {kind} {listed(unknown)}; it has {has}")
-
-
-def class_name(label: str) -> str:
-    """One spelling for `angry`, `Angry.` and ` ａｎｇｒｙ `."""
-    return plain(unicodedata.normalize("NFKC", label)).lower().rstrip(".")
+    return [name if name in known else spelt[key(name)] for name in names]
 
 
 def clip_ids(paths: Iterable[Path]) -> dict[Path, str]:
@@ -106,13 +155,9 @@ def clip_ids(paths: Iterable[Path]) -> dict[Path, str]:
     return ids
 
 
-def plain(name: str) -> str:
-    """The same text however a system encodes its accents, and fit to be written to a table."""
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode()).strip()
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, quoted, for a message."""
-    quoted = sorted(f"'{name}'" for name in names)
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+def segment_id(file_id: str, start: float | None, end: float | None) -> str:
+    """`call@1.5-3` for a segment, and the file's own id for all of it."""
+    if not start and end is None:
+        return file_id
+    times = ("" if t is None else f"{t:.6f}".rstrip("0").rstrip(".") for t in (start or 0, end))
+    return f"{file_id}@{'-'.join(times)}"

@@ -42,7 +42,8 @@ def demo_corpus() -> Corpus:
     """The corpus `demo`, kept in the cache under a hash of the code and settings that made it."""
     version = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
     manifest = write_demo(cache_folder("demo") / version)
-    return replace(read_manifest(manifest), name="demo", synthetic=True)
+    origins = dict.fromkeys(("labels", "speakers"), "the synthesiser")
+    return replace(read_manifest("demo", [manifest]), synthetic=True, origins=origins)
 
 
 def write_demo(

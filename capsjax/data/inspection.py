@@ -15,16 +15,19 @@ from capsjax.data.survey import Survey
 MOST_LISTED = 20
 
 
-def describe(corpus: Corpus, survey: Survey) -> RenderableType:
+def overview(corpus: Corpus, survey: Survey) -> RenderableType:
     """Counts by class and speaker, durations and rates, then every clip that needs a look."""
     labels = {clip.id: clip.label for clip in corpus.clips}
     copies = [" = ".join(f"{id} ({labels[id]})" for id in group) for group in survey.duplicates]
+    damaged = [f"{id}: {n}" for id, facts in survey.facts.items() for n in facts.notes]
     return Group(
         _heading(corpus),
+        *_reading(corpus),
         _counts(corpus),
         *_audio_facts(survey),
         _findings("Repeated recordings", copies, MOST_LISTED),
         _findings("Silent clips", survey.silent, MOST_LISTED),
+        _findings("Damaged files", damaged, MOST_LISTED),
         _findings("Audio files that are not part of the corpus", corpus.ignored, MOST_LISTED),
         _findings("Unreadable files", list(survey.unreadable.values())),
     )
@@ -41,6 +44,22 @@ def _heading(corpus: Corpus) -> Text:
     name = f"{corpus.name} (synthetic)" if corpus.synthetic else corpus.name
     sizes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     return Text.assemble((name, "bold"), f": {sizes}")
+
+
+def _reading(corpus: Corpus) -> list[Text]:
+    """How the corpus was understood."""
+    lines = [f"Classes: {', '.join(corpus.classes)}"]
+    lines += [f"{what.capitalize()} from {origin}" for what, origin in corpus.origins.items()]
+    if segments := [clip.path for clip in corpus.clips if clip.start or clip.end]:
+        lines.append(f"Segments: {len(segments):,} of {len(set(segments)):,} recordings")
+    if voted := sum(bool(clip.votes) for clip in corpus.clips):
+        lines.append(f"Raters' votes: {voted:,} clips")
+    if corpus.column_names:
+        sizes = (
+            f"{name} ({len(set(corpus.column(name)) - {''}):,})" for name in corpus.column_names
+        )
+        lines.append(f"Other columns, with their numbers of values: {', '.join(sizes)}")
+    return [Text(line) for line in (*lines, *corpus.notes)]
 
 
 def _counts(corpus: Corpus) -> Table:

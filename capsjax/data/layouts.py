@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from capsjax.data.corpus import Clip
+from capsjax.data.names import class_key, plain
+from capsjax.data.tables import read_table
 from capsjax.errors import CapsjaxError
 
 NO_CLASS = ""  # the label of a clip that belongs to the corpus but to none of its classes
@@ -26,6 +28,10 @@ def _any(names: Iterable[str]) -> str:
     return f"({'|'.join(map(re.escape, names))})"
 
 
+def _sex(is_male: bool) -> dict[str, str]:
+    return {"sex": "male" if is_male else "female"}
+
+
 def emodb(files: list[Path]) -> Iterator[Clip]:
     """`03a01Wa`: speaker, sentence, the German initial of the emotion, take."""
     labels = {
@@ -37,10 +43,13 @@ def emodb(files: list[Path]) -> Iterator[Clip]:
         "T": "sad",
         "N": "neutral",
     }
+    men, women = ("03", "10", "11", "12", "15"), ("08", "09", "13", "14", "16")
     for path, match in _matches(r"(\d\d)([ab]\d\d)([WLEAFTN])([a-z])", files):
         speaker, sentence, code, take = match.groups()
         sentence, code, take = sentence.lower(), code.upper(), take.lower()
-        yield Clip(speaker + sentence + code + take, path, labels[code], speaker, sentence)
+        sex = _sex(speaker in men) if speaker in men + women else {}
+        id = speaker + sentence + code + take
+        yield Clip(id, path, labels[code], speaker, sentence, columns=sex)
 
 
 def ravdess(files: list[Path]) -> Iterator[Clip]:
@@ -51,7 +60,8 @@ def ravdess(files: list[Path]) -> Iterator[Clip]:
     labels = ("neutral", "calm", "happy", "sad", "angry", "fear", "disgust", "surprise")
     for path, match in _matches(r"0[13]-(0[12]-(0[1-8])-0[12]-(0[12])-0[12]-(\d\d))", files):
         id, code, sentence, actor = match.groups()
-        yield Clip(id, path, labels[int(code) - 1], actor, sentence)
+        sex = _sex(int(actor) % 2 == 1) if int(actor) <= 24 else {}
+        yield Clip(id, path, labels[int(code) - 1], actor, sentence, columns=sex)
 
 
 def cremad(files: list[Path]) -> Iterator[Clip]:
@@ -82,7 +92,7 @@ def savee(files: list[Path]) -> Iterator[Clip]:
     }
     for path, match in _matches(rf"(?:.*/)?(DC|JE|JK|KL)[/_]?{_any(labels)}(\d\d)", files, 1):
         speaker, code, number = match[1].upper(), match[2].lower(), match[3]
-        yield Clip(f"{speaker}_{code}{number}", path, labels[code], speaker)
+        yield Clip(f"{speaker}_{code}{number}", path, labels[code], speaker, columns=_sex(True))
 
 
 def casia(files: list[Path]) -> Iterator[Clip]:
@@ -108,14 +118,15 @@ def casia(files: list[Path]) -> Iterator[Clip]:
 
 def iemocap(files: list[Path]) -> Iterator[Clip]:
     """`Ses01F_impro01_M000`, spoken by session 1's man: the last field says who, not the first."""
-    labels = {"ang": "angry", "exc": "excited", "hap": "happy", "neu": "neutral", "sad": "sad"}
     verdicts = cache(_iemocap_verdicts)
     for path, match in _matches(r"((Ses0[1-5])[FM]_(?:impro|script)\w+)_([FM])\d{3}", files):
         dialogue, session, sex = match.groups()
         # Clips lie in <session>/sentences/wav/<dialogue>.
         sheet = path.parent.parent.parent.parent / "dialog" / "EmoEvaluation" / f"{dialogue}.txt"
-        label = labels.get(verdicts(sheet).get(path.stem, ""), NO_CLASS)
-        yield Clip(path.stem, path, label, session + sex)
+        code = verdicts(sheet).get(path.stem, NO_CLASS)
+        label = "other" if code == "oth" else class_key(code)
+        columns = {"session": session[-1], **_sex(sex.upper() == "M")}
+        yield Clip(path.stem, path, label, session + sex, columns=columns)
 
 
 def _iemocap_verdicts(sheet: Path) -> dict[str, str]:
@@ -130,6 +141,7 @@ def _iemocap_verdicts(sheet: Path) -> dict[str, str]:
 def esd(files: list[Path]) -> Iterator[Clip]:
     """`0011_000351`: speaker and index. Each emotion in turn takes the language's 350 sentences."""
     labels = ("neutral", "angry", "happy", "sad", "surprise")
+    men = (4, 5, 6, 8, 10, 11, 12, 13, 14, 20)
     for path, match in _matches(r"(00[0-2]\d)_(00\d{4})", files):
         speaker = match[1]
         block, text = divmod(int(match[2]) - 1, 350)
@@ -138,7 +150,8 @@ def esd(files: list[Path]) -> Iterator[Clip]:
             stated = [name for name in map(str.lower, path.parts[-3:-1]) if name in labels]
             label = stated[-1] if stated else labels[block]
             language = "zh" if int(speaker) <= 10 else "en"
-            yield Clip(path.stem, path, label, speaker, f"{language}{text + 1:03}")
+            sex = _sex(int(speaker) in men) if 1 <= int(speaker) <= 20 else {}
+            yield Clip(path.stem, path, label, speaker, f"{language}{text + 1:03}", columns=sex)
 
 
 def susas(files: list[Path]) -> Iterator[Clip]:
@@ -151,6 +164,42 @@ def susas(files: list[Path]) -> Iterator[Clip]:
         yield Clip(f"{speaker}_{style}_{name}", path, label, speaker, word)
 
 
+def tess(files: list[Path]) -> Iterator[Clip]:
+    """`OAF_back_angry`: the older or younger actress, word, emotion. One name starts `OA_`."""
+    emotions = ("angry", "disgust", "fear", "happy", "neutral", "ps", "sad")
+    for path, match in _matches(rf"([OY]A)F?_([a-z\d]+)_{_any(emotions)}", files):
+        speaker, word, code = f"{match[1].upper()}F", match[2].lower(), match[3].lower()
+        label = "surprise" if code == "ps" else code  # "pleasant surprise"
+        yield Clip(f"{speaker}_{word}_{code}", path, label, speaker, word, columns=_sex(False))
+
+
+def meld(files: list[Path]) -> Iterator[Clip]:
+    """`train_splits/dia0_utt0`. Each part numbers its dialogues anew, and has its own table."""
+    tables = cache(_meld_table)
+    for path, match in _matches(r"dia(\d+)_utt(\d+)", files):
+        part, rows = tables(path.parent)
+        row = rows.get(match.groups(), {})
+        columns = {name: row[name] for name in ("sentiment", "season", "episode") if row.get(name)}
+        columns |= {"split": part, "dialogue": f"{part}/{match[1]}"}
+        label, speaker = class_key(row.get("emotion", NO_CLASS)), plain(row.get("speaker", ""))
+        yield Clip(f"{part}/{path.stem}", path, label, speaker or None, columns=columns)
+
+
+def _meld_table(folder: Path) -> tuple[str, dict[tuple[str, ...], dict[str, str]]]:
+    """The part that a folder of clips belongs to, and its rows by dialogue and utterance."""
+    near = [folder, *folder.parents][:3]
+    named = (
+        re.search(r"(?<![a-z])(train|dev|test)(?![a-z])", place.name.lower()) for place in near
+    )
+    part = next((match[1] for match in named if match), "<part>")
+    name = f"{part}_sent_emo.csv"
+    for place in near:
+        for table in (*place.glob(name), *sorted(place.glob(f"*/{name}"))):
+            rows = read_table(table, ("emotion", "speaker", "dialogue_id", "utterance_id"))
+            return part, {(row["dialogue_id"], row["utterance_id"]): row for row in rows}
+    raise CapsjaxError(f"MELD's labels cannot be read: there is no {name} beside {folder}")
+
+
 LAYOUTS: dict[str, Callable[[list[Path]], Iterator[Clip]]] = {
     "emodb": emodb,
     "ravdess": ravdess,
@@ -160,4 +209,13 @@ LAYOUTS: dict[str, Callable[[list[Path]], Iterator[Clip]]] = {
     "iemocap": iemocap,
     "esd": esd,
     "susas": susas,
+    "tess": tess,
+    "meld": meld,
 }
+
+
+def ids_by_name(names: Iterable[str]) -> dict[str, str]:
+    """The id that a layout would give each of these paths, whether or not the file exists."""
+    paths = {Path(name): name for name in names}
+    layouts = (layout for layout in LAYOUTS.values() if layout not in (iemocap, meld))
+    return {paths[clip.path]: clip.id for layout in layouts for clip in layout(list(paths))}

@@ -1,5 +1,7 @@
 """What `--corpus` can name."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from capsjax.data.corpus import Corpus
@@ -7,19 +9,36 @@ from capsjax.data.demo import demo_corpus
 from capsjax.data.download import ARCHIVES, download
 from capsjax.data.folders import read_folder
 from capsjax.data.manifest import read_manifest
+from capsjax.data.patterns import parse_pattern, with_fields
+from capsjax.data.settling import settled
+from capsjax.data.sheets import Frame
 from capsjax.errors import CapsjaxError
 
 
-def open_corpus(source: str | Path) -> Corpus:
-    """`demo`, a corpus to download, a folder or a manifest. A `Path` is never taken for a name."""
-    if source == "demo":
-        return demo_corpus()
-    if isinstance(source, str) and source in ARCHIVES:
-        return read_folder(download(source))
-    path = Path(source).expanduser()
-    if source and path.is_dir():
-        return read_folder(path)
-    if path.is_file():
-        return read_manifest(path)
-    names = ", ".join(["demo", *ARCHIVES])
-    raise CapsjaxError(f"no corpus at '{source}'; pass {names}, a folder or a manifest")
+def open_corpus(
+    source: str | Path | Frame,
+    columns: Mapping[str, str] | None = None,
+    pattern: str | None = None,
+) -> Corpus:
+    """`demo`, a corpus to download, a folder, a table or a pandas frame.
+
+    `columns` says which of a table's columns mean what, as in `{"label": "emo"}`. `pattern` takes
+    fields from the files' paths, as in `{label}/{speaker}_*`. A `Path` is never taken for a name.
+    """
+    columns = {meaning.lower(): name for meaning, name in (columns or {}).items()}
+    fields = None if pattern is None else parse_pattern(pattern)
+    name = "frame"
+    if isinstance(source, str) and source in ("demo", *ARCHIVES):
+        if columns or fields:
+            raise CapsjaxError(f"'{source}' is a known corpus; leave out --columns and --pattern")
+        return settled(demo_corpus() if source == "demo" else read_folder(download(source)))
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if source and path.is_dir():
+            return settled(read_folder(path, columns, fields))
+        if not path.is_file():
+            names = ", ".join(["demo", *ARCHIVES])
+            raise CapsjaxError(f"no corpus at '{source}'; pass {names}, a folder or a manifest")
+        name, source = path.stem, path
+    corpus = read_manifest(name, [source], columns, not (fields and "label" in fields.names))
+    return settled(with_fields(corpus, fields, None) if fields else corpus)

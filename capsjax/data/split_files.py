@@ -1,73 +1,126 @@
-"""Splits that someone else decided: a split.csv, or a folder of EmoBox's fold lists."""
+"""Splits that someone else decided: the corpus's own, a split file, or EmoBox's fold lists."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Shaped
 
-from capsjax.data.corpus import Corpus, listed
-from capsjax.data.layouts import LAYOUTS, iemocap
-from capsjax.data.tables import read_table
+from capsjax.data.columns import candidates, find_meanings, spans
+from capsjax.data.corpus import Corpus
+from capsjax.data.matching import Mention, match_clips
+from capsjax.data.names import listed, role_names, spelling_key
+from capsjax.data.sheets import NoTable, Table
+from capsjax.data.tables import one_table
 from capsjax.errors import CapsjaxError
 
 ROLES = ("unused", "train", "validation", "test")  # in rising order of claim on a recording
 ROLE_TYPE = f"U{max(map(len, ROLES))}"
 
+Roles = Shaped[np.ndarray, "folds clips"]
+_Row = tuple[int, Mention, str]
 
-def read_roles(path: Path, corpus: Corpus) -> Shaped[np.ndarray, "folds clips"]:
+
+def own_roles(corpus: Corpus, columns: Sequence[str]) -> Roles:
+    """From the corpus's column `split`, or from `fold`, whose values are tested in turn."""
+    if not columns:
+        raise CapsjaxError(
+            f"{corpus.name} has no split of its own; give it a column `split`, "
+            "or pass --split speaker"
+        )
+    if len(columns) > 1:
+        raise CapsjaxError(
+            f"{corpus.name} has both a split and folds; "
+            "choose with --split split, or with --split fold --folds all"
+        )
+    words = corpus.column(columns[0])
+    if columns[0] == "fold":
+        return _tested_in_turn(words)
+    roles = role_names(words) | {"": "unused"}
+    if unknown := set(words) - roles.keys():
+        raise CapsjaxError(
+            f"the split of {corpus.name} has the parts {listed(unknown)}, not {listed(ROLES)}; "
+            "rename them, test each in turn with --split split --folds all, or pass --split speaker"
+        )
+    return np.array([[roles[word] for word in words]], ROLE_TYPE)
+
+
+def _tested_in_turn(folds: Sequence[str]) -> Roles:
+    names = sorted(set(folds) - {""}, key=lambda name: (len(name), name))
+    rows = [["test" if f == name else "train" if f else "unused" for f in folds] for name in names]
+    return np.array(rows or [["unused"] * len(folds)], ROLE_TYPE)
+
+
+def read_roles(path: Path, corpus: Corpus) -> Roles:
     """Each clip's role in each fold, the folds renumbered from 0. An unlisted clip is unused."""
-    given: dict[tuple[int, str], str] = {}
-    for fold, id, role in _emobox_rows(path, corpus) if path.is_dir() else _table_rows(path):
-        if given.setdefault((fold, id), role) != role:
-            raise CapsjaxError(f"{path}: '{id}' has two roles in fold {fold}")
-    if not given:
+    rows = list(_emobox_rows(path) if path.is_dir() else _table_rows(path))
+    if not rows:
         raise CapsjaxError(f"{path} assigns no clips; pass a split.csv or EmoBox's data/<corpus>")
     ids = [clip.id for clip in corpus.clips]
-    if unknown := {id for (_, id), role in given.items() if role != "unused"} - set(ids):
+    matched = match_clips({mention for _, mention, _ in rows}, corpus, str(path))
+    if unknown := {str(m) for _, m, role in rows if role != "unused" and not matched[m]}:
         raise CapsjaxError(
-            f"{path} names clips that are not in {corpus.name}, or were left out of it: "
-            f"{listed(unknown)}. The corpus's ids look like '{ids[0]}'."
+            f"{path} names clips that are not in {corpus.name}: {listed(unknown)}. "
+            f"The corpus's ids look like '{ids[0]}'."
         )
-    folds = sorted({fold for fold, _ in given})
+    given: dict[int, dict[str, str]] = defaultdict(dict)
+    for fold, mention, role in rows:
+        for id in matched[mention]:
+            if given[fold].setdefault(id, role) != role:
+                raise CapsjaxError(f"{path}: '{id}' has two roles in fold {fold}")
+    folds = sorted({fold for fold, _, _ in rows})
     if len(folds) > len(ids):
         raise CapsjaxError(f"{path} has more folds than {corpus.name} has clips")
-    roles = np.array([[given.get((fold, id), "unused") for id in ids] for fold in folds], ROLE_TYPE)
+    roles = np.array([[given[fold].get(id, "unused") for id in ids] for fold in folds], ROLE_TYPE)
     if repeated := [ids[i] for i in np.flatnonzero((roles == "test").sum(axis=0) > 1)]:
         raise CapsjaxError(f"{path} tests {listed(repeated)} in more than one fold")
+    # A file with folds and no roles trains on the clips that its other folds test.
+    if not any(role != "test" for _, _, role in rows):
+        roles[(roles == "test").any(axis=0) & (roles != "test")] = "train"
     return roles
 
 
-def _table_rows(path: Path) -> Iterator[tuple[int, str, str]]:
-    for row in read_table(path, ("id", "role")):
-        id, fold, role = row["id"], row.get("fold", "0"), row["role"].lower()
-        if not fold.isdecimal():
-            raise CapsjaxError(f"{path}: the fold of '{id}' is '{fold}', not a whole number")
-        if role not in ROLES:
-            raise CapsjaxError(f"{path}: the role of '{id}' is '{role}', not {listed(ROLES)}")
-        yield int(fold), id, role
+def _table_rows(path: Path) -> Iterator[_Row]:
+    def role_column(header: list[str]) -> list[str]:
+        return ["role"] if "role" in header else candidates("split", header, {})
+
+    def lacks(header: list[str]) -> list[str]:
+        has = {"id": "id" in header or candidates("path", header, {})}
+        has["role"] = "fold" in header or role_column(header)
+        return [name for name, found in has.items() if not found]
+
+    try:
+        table = one_table(path, lacks)
+    except NoTable as error:
+        raise CapsjaxError(f"{error}; a split file needs id or path, and role") from None
+    column = next(iter(role_column(table.header)), None)
+    words = [row[column] if column else "test" for row in table.rows]
+    roles = role_names(words)
+    for row, mention, word in zip(table.rows, _mentions(table, path), words, strict=True):
+        fold = re.fullmatch(r"(?:fold)?(\d{1,9})", spelling_key(row.get("fold", "0")))
+        if not fold:
+            raise CapsjaxError(
+                f"{path}: the fold of '{mention}' is '{row['fold']}', not a whole number"
+            )
+        if word not in roles:
+            raise CapsjaxError(f"{path}: the role of '{mention}' is '{word}', not {listed(ROLES)}")
+        yield int(fold[1]), mention, roles[word]
 
 
-def _emobox_rows(folder: Path, corpus: Corpus) -> Iterator[tuple[int, str, str]]:
+def _mentions(table: Table, path: Path) -> list[Mention]:
+    found = find_meanings(table, {}, ("path", "start", "end"), str(path)) | {"id": "id"}
+    return [
+        Mention(row.get("id", ""), row.get(found.get("path", ""), ""), *span)
+        for row, span in zip(table.rows, spans(table, found, str(path)), strict=True)
+    ]
+
+
+def _emobox_rows(folder: Path) -> Iterator[_Row]:
     """From `fold_<k>/<corpus>_<role>_fold_<k>.jsonl`, whose lines give each clip's path."""
-    known = {clip.id for clip in corpus.clips}
     for file in sorted(folder.glob("fold_*/*.jsonl")):
         if match := re.fullmatch(r"[^.].*_(train|valid|test)_fold_(\d+)", file.stem):
             role = "validation" if match[1] == "valid" else match[1]
-            paths = _emobox_paths(file)
-            # IEMOCAP's layout needs files that are not here, and its ids are plain stems.
-            layouts = (layout for layout in LAYOUTS.values() if layout is not iemocap)
-            ids = {clip.path: clip.id for layout in layouts for clip in layout(paths)}
-            for path in paths:
-                id = path.stem if path.stem in known else ids.get(path, path.stem)
-                yield int(match[2]), id, role
-
-
-def _emobox_paths(file: Path) -> list[Path]:
-    try:
-        lines = file.read_bytes().splitlines()
-        return [Path(json.loads(line)["wav"]) for line in lines if line.strip()]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise CapsjaxError(f"{file} is not an EmoBox list of `wav` paths: {error}") from None
+            table = one_table(file, lambda header: ["wav"] * bool(header and "wav" not in header))
+            yield from ((int(match[2]), mention, role) for mention in _mentions(table, file))

@@ -1,46 +1,59 @@
 """Which clips train, validate and test. Nothing here depends on the training seeds."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Bool, Int, Shaped
+from jaxtyping import Int
 
-from capsjax.data.corpus import Corpus, listed
-from capsjax.data.split_files import ROLE_TYPE, ROLES, read_roles
+from capsjax.data.columns import column_key
+from capsjax.data.corpus import Corpus
+from capsjax.data.dealing import (
+    HELD_ONE_IN,
+    Deck,
+    Duplicates,
+    Mask,
+    Names,
+    Random,
+    held_out,
+    make_deck,
+    ranks,
+    stratified_ranks,
+    validation_part,
+)
+from capsjax.data.names import listed, role_names
+from capsjax.data.settling import own_split_columns
+from capsjax.data.split_files import ROLE_TYPE, ROLES, Roles, own_roles, read_roles
 from capsjax.data.tables import write_table
 from capsjax.errors import CapsjaxError
 
-KINDS = ("speaker", "speaker-text", "random")
-TEST_SPEAKER_SHARE = 0.2
-HELD_ONE_IN = 10  # clips of a random hold-out; clips or speakers of a validation part
-
-Roles = Shaped[np.ndarray, "folds clips"]
-Names = Shaped[np.ndarray, " clips"]
-Mask = Bool[np.ndarray, " clips"]
-Duplicates = Iterable[Sequence[str]]
-# Unlike NumPy's newer generators, this one promises the same draws in every version.
-Random = np.random.RandomState
+KINDS = ("speaker", "speaker-text", "random", "given", "none")
+TEST_SHARE = 0.2  # of the speakers, or of a column's values
+FEWEST_VALUES_TO_VALIDATE = 3  # with fewer, validation would take half of the training side
 
 
 @dataclass(frozen=True)
 class SplitConfig:
     kind: str = "speaker"
-    """speaker, speaker-text, random, or the path of a split file."""
-    folds: int = 1
-    """1 is a single hold-out; more test every clip once."""
+    """speaker, speaker-text, random, given, none, a column's name, or a split file's path."""
+    folds: int | Literal["all"] = 1
+    """1 is a single hold-out; more test every clip once; `all` is one for each speaker or value."""
     seed: int = 0
     test_speakers: int | None = None
     """How many speakers a hold-out tests. By default, a fifth."""
 
     def __post_init__(self) -> None:
-        if self.folds < 1:
-            raise CapsjaxError(f"--folds must be at least 1, not {self.folds}")
+        if self.folds != "all" and (isinstance(self.folds, str) or self.folds < 1):
+            raise CapsjaxError(f"--folds must be at least 1, or all, not {self.folds}")
         if not 0 <= self.seed < 2**32:
             raise CapsjaxError(f"--split-seed must be from 0 to {2**32 - 1}, not {self.seed}")
-        if self.kind == "speaker-text" and self.folds > 1:
+        if self.kind == "speaker-text" and self.folds != 1:
             raise CapsjaxError("--split speaker-text is a single hold-out; leave out --folds")
+        if self.kind == "none" and self.folds != 1:
+            raise CapsjaxError("--split none tests nothing; leave out --folds")
+        if self.kind == "random" and self.folds == "all":
+            raise CapsjaxError("--folds all needs --split speaker or a column; give a number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,27 +69,25 @@ class Split:
         return np.flatnonzero(self.roles[fold] == role)
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """A corpus as arrays. An unknown speaker or sentence is the empty string."""
-
-    labels: Names
-    speakers: Names
-    sentences: Names
-    recordings: Int[np.ndarray, " clips"]  # equal for clips that hold the same samples
+def default_kind(corpus: Corpus) -> str:
+    """The corpus's own split if it has one, and otherwise unseen speakers."""
+    return "given" if own_split_columns(corpus) else "speaker"
 
 
 def make_split(
     corpus: Corpus, config: SplitConfig, duplicates: Duplicates = (), validation: bool = False
 ) -> Split:
     """Choose the test side, and then, if asked, cut a validation part from what is left."""
-    clips = _columns(corpus, duplicates)
+    deck = make_deck(corpus, duplicates)
     if len(corpus.classes) < 2:
         raise CapsjaxError(f"{corpus.name} has only the class {listed(corpus.classes)}")
-    if config.test_speakers is not None and (config.kind not in KINDS[:2] or config.folds > 1):
+    if config.test_speakers is not None and (config.kind not in KINDS[:2] or config.folds != 1):
         raise CapsjaxError("--test-speakers needs a single hold-out by speaker or speaker-text")
-    drawn = _drawn_roles(clips, config) if config.kind in KINDS else _file_roles(corpus, config)
-    return _finished(drawn, clips, config, validation)
+    if config.kind == "none":
+        roles = np.full((1, len(corpus.clips)), "train", ROLE_TYPE)
+    else:
+        roles = _checked(_outer_roles(corpus, deck, config), deck)
+    return _with_validation(roles, corpus, deck, config) if validation else Split(roles)
 
 
 def inner_folds(
@@ -90,34 +101,36 @@ def inner_folds(
     """Cross-validation inside each fold's training side in turn. Its test clips are `unused`."""
     if folds < 2:
         raise CapsjaxError(f"cross-validation needs at least 2 folds, not {folds}")
-    clips = _columns(corpus, duplicates)
-    by_speaker = _is_by_speaker(split.roles, clips, config)
-    roles = [
-        _roles(side & ~held, held)
-        for side in _training_side(split.roles)
-        for held in [_cross_validation(side, clips, by_speaker, folds, Random(config.seed))]
-    ]
-    return _finished(np.concatenate(roles), clips, config, validation)
+    deck = make_deck(corpus, duplicates)
+    groupings = _groupings(split.roles, corpus, deck, config)
+    may_fall_back = config.kind == "none" or _column(corpus, config)
 
+    def inside(side: Mask) -> Roles:
+        random = Random(config.seed)
+        for groups in groupings:
+            if not may_fall_back or len(set(groups[side])) >= folds:
+                held = held_out(ranks(side, groups, random), folds, "speakers")
+                return _roles(side & ~held, held)
+        decks = _decks(deck, config)
+        dealt = next((d for d in decks if len(set(d.recordings[side])) >= folds), decks[-1])
+        held = held_out(stratified_ranks(side, dealt, random), folds, _units(dealt))
+        return _roles(side & ~held, held)
 
-def _finished(drawn: Roles, clips: _Columns, config: SplitConfig, validation: bool) -> Split:
-    roles = _without_copies(drawn, clips)
-    _check_sides(roles, clips)
-    if validation:
-        by_speaker = _is_by_speaker(roles, clips, config)
-        for fold, row in enumerate(roles):
-            if "validation" not in row:
-                random = Random([config.seed, fold])
-                row[_validation_part(row == "train", clips, by_speaker, random)] = "validation"
-        roles = _without_copies(roles, clips)
-    return Split(roles)
+    roles = _checked(np.concatenate([inside(side) for side in _training_side(split.roles)]), deck)
+    return _with_validation(roles, corpus, deck, config) if validation else Split(roles)
 
 
 def shared_speakers(corpus: Corpus, split: Split) -> tuple[int, int]:
     """How many speakers are on both sides of some fold, and how many are tested at all."""
-    speakers = _columns(corpus, ()).speakers
+    speakers = np.array(corpus.column("speaker"))
     tested = set(speakers[(split.roles == "test").any(axis=0)])
     return len(_on_both_sides(split.roles, speakers) - {""}), len(tested - {""})
+
+
+def unknown_speakers(corpus: Corpus, split: Split) -> int:
+    """How many clips in use have no speaker, and so may be anyone's on the other side."""
+    in_use = (split.roles != "unused").any(axis=0)
+    return int(np.count_nonzero(in_use & (np.array(corpus.column("speaker")) == "")))
 
 
 def write_split(path: Path, corpus: Corpus, split: Split) -> None:
@@ -129,125 +142,130 @@ def write_split(path: Path, corpus: Corpus, split: Split) -> None:
     write_table(path, ("id", "speaker", "label", "fold", "role"), rows)
 
 
-def _columns(corpus: Corpus, duplicates: Duplicates) -> _Columns:
-    position = {clip.id: index for index, clip in enumerate(corpus.clips)}
-    recordings = np.arange(len(corpus.clips))
-    for group in duplicates:
-        if copies := [position[id] for id in group if id in position]:
-            recordings[copies] = min(copies)
-    return _Columns(
-        labels=np.array([clip.label for clip in corpus.clips]),
-        speakers=np.array([clip.speaker or "" for clip in corpus.clips]),
-        sentences=np.array([clip.sentence or "" for clip in corpus.clips]),
-        recordings=recordings,
-    )
+def _column(corpus: Corpus, config: SplitConfig) -> str | None:
+    """The column whose values the split keeps apart, if it names one."""
+    if config.kind in KINDS or Path(config.kind).is_file() or _names_own_split(corpus, config):
+        return None
+    alike = [name for name in corpus.column_names if column_key(name) == column_key(config.kind)]
+    return config.kind if config.kind in alike else next(iter(alike), None)
 
 
-def _file_roles(corpus: Corpus, config: SplitConfig) -> Roles:
-    path = Path(config.kind).expanduser()
-    if not path.exists():
-        raise CapsjaxError(f"--split '{config.kind}' is not {', '.join(KINDS)} or a file")
-    roles = read_roles(path, corpus)
-    if config.folds not in (1, len(roles)):
-        raise CapsjaxError(f"{path} has {len(roles)} folds, not {config.folds}; leave out --folds")
-    return roles
+def _names_own_split(corpus: Corpus, config: SplitConfig) -> bool:
+    return config.kind.lower() == "split" and bool(role_names(corpus.column("split")))
 
 
-def _drawn_roles(clips: _Columns, config: SplitConfig) -> Roles:
-    random = Random(config.seed)
-    everything = np.ones(len(clips.labels), bool)
-    by_speaker = config.kind != "random"
-    if by_speaker:
-        _require_column(clips.speakers, "speaker", instead="random")
-    if config.folds > 1:
-        test = _cross_validation(everything, clips, by_speaker, config.folds, random)
+def _outer_roles(corpus: Corpus, deck: Deck, config: SplitConfig) -> Roles:
+    random, everything = Random(config.seed), np.ones(len(deck.labels), bool)
+    if config.kind == "random":
+        places = stratified_ranks(everything, deck, random)
+        if config.folds == 1:
+            return _roles(places % HELD_ONE_IN != 0, places % HELD_ONE_IN == 0)
+        test = held_out(places, int(config.folds), _units(deck))
         return _roles(~test, test)
-    if not by_speaker:
-        test = _stratified_ranks(everything, clips, random) % HELD_ONE_IN == 0
+    column = "speaker" if config.kind in KINDS[:2] else _column(corpus, config)
+    if column is None:
+        return _decided_roles(corpus, config)
+    groups = _complete(corpus, column)
+    places = ranks(everything, groups, random)
+    if config.folds == "all":
+        test = groups == np.unique(groups)[:, None]
+    elif config.folds > 1:
+        units = "speakers" if column == "speaker" else f"values of '{column}'"
+        test = held_out(places, config.folds, units)
+    else:
+        test = places < _tested_count(int(places.max()) + 1, config.test_speakers)
+    if config.kind != "speaker-text":
         return _roles(~test, test)
-    ranks = _ranks(everything, clips.speakers, random)
-    test = ranks < _test_speaker_count(ranks.max() + 1, config.test_speakers)
-    if config.kind == "speaker":
-        return _roles(~test, test)
-    _require_column(clips.sentences, "sentence", instead="speaker")
-    ranks = _ranks(everything, clips.sentences, random)
-    new_text = ranks < (ranks.max() + 1) // 2
+    places = ranks(everything, _complete(corpus, "sentence"), random)
+    new_text = places < (places.max() + 1) // 2
     return _roles(~test & ~new_text, test & new_text)
+
+
+def _decided_roles(corpus: Corpus, config: SplitConfig) -> Roles:
+    path = Path(config.kind).expanduser()
+    if config.kind == "given":
+        where, roles = "the corpus's own split", own_roles(corpus, own_split_columns(corpus))
+    elif _names_own_split(corpus, config) and not path.is_file():
+        where, roles = "the column 'split'", own_roles(corpus, ["split"])
+    elif config.kind and path.exists():
+        where, roles = str(path), read_roles(path, corpus)
+    else:
+        columns = f" ({listed(corpus.column_names, 20)})" if corpus.column_names else ""
+        raise CapsjaxError(
+            f"--split '{config.kind}' is not {', '.join(KINDS)}, a column{columns} or a file"
+        )
+    if config.folds not in (1, len(roles)) and (config.folds != "all" or len(roles) == 1):
+        raise CapsjaxError(
+            f"{where} has {len(roles)} folds, not {config.folds}; "
+            "leave out --folds, or draw new folds with --split speaker"
+        )
+    return roles
 
 
 def _roles(train: np.ndarray, held: np.ndarray) -> Roles:
     return np.atleast_2d(np.select([held, train], ["test", "train"], "unused")).astype(ROLE_TYPE)
 
 
-def _require_column(names: Names, column: str, instead: str) -> None:
-    advice = f"give a manifest with a {column} column, or pass --split {instead}"
-    if missing := np.count_nonzero(names == ""):
-        raise CapsjaxError(f"{missing:,} of the {len(names):,} clips have no {column}; {advice}")
-    if len(set(names)) < 2:
-        raise CapsjaxError(f"every clip has the same {column}; pass --split {instead}")
+def _complete(corpus: Corpus, column: str) -> Names:
+    """A column that has a value for every clip, and more than one."""
+    names = np.array(corpus.column(column))
+    missing = np.count_nonzero(names == "")
+    if not missing and len(set(names)) > 1:
+        return names
+    fault = f"{missing:,} of the {len(names):,} clips have no {column}"
+    fault = fault if missing else f"every clip has the same {column}"
+    if column != "speaker":
+        raise CapsjaxError(f"{fault}; fill in that column, or pass --split speaker")
+    lines = [
+        f"{fault}, so the test side cannot be kept to unseen voices. Say who speaks:",
+        "  in a table, with a column `speaker`, or --columns speaker=NAME for another name;",
+        '  from the paths, with a pattern such as --pattern "{label}/{speaker}_*".',
+        *["Or keep only the known speakers, with --speakers."] * bool(0 < missing < len(names)),
+        "Failing that, --split random tests on voices that were trained on. The model can then "
+        "recognise the person, and may score tens of points more than it would on new speakers.",
+    ]
+    raise CapsjaxError("\n".join(lines))
 
 
-def _test_speaker_count(speakers: int, asked: int | None) -> int:
+def _tested_count(groups: int, asked: int | None) -> int:
     if asked is None:
-        return max(1, round(TEST_SPEAKER_SHARE * speakers))
-    if not 0 < asked < speakers:
-        raise CapsjaxError(f"--test-speakers must be from 1 to {speakers - 1}, not {asked}")
+        return max(1, round(TEST_SHARE * groups))
+    if not 0 < asked < groups:
+        raise CapsjaxError(f"--test-speakers must be from 1 to {groups - 1}, not {asked}")
     return asked
 
 
-def _ranks(side: Mask, groups: Names, random: Random) -> Int[np.ndarray, " clips"]:
-    """The place of each clip's group in a shuffle of the side's groups; -1 off the side."""
-    names, group = np.unique(groups[side], return_inverse=True)
-    ranks = np.full(len(side), -1)
-    ranks[side] = random.permutation(len(names))[group]
-    return ranks
+def _groupings(roles: Roles, corpus: Corpus, deck: Deck, config: SplitConfig) -> list[Names]:
+    """What a part of the training side should keep whole, in order of preference."""
+    known = "" not in deck.speakers[_training_side(roles).any(axis=0)]
+    speakers = [deck.speakers] if known and config.kind != "random" else []
+    if column := _column(corpus, config):
+        return [np.array(corpus.column(column)), *speakers]
+    return [] if _on_both_sides(roles, deck.speakers) else speakers
 
 
-def _stratified_ranks(side: Mask, clips: _Columns, random: Random) -> Int[np.ndarray, " clips"]:
-    """Ranks of recordings, shuffled within each class, so that every n-th is a stratified sample.
-
-    This is how stratified K-fold deals, but copies stay together and no class is too small.
-    """
-    ranks = _ranks(side, clips.recordings, random)
-    _, first = np.unique(ranks[side], return_index=True)
-    by_class = np.argsort(clips.labels[side][first], kind="stable")
-    ranks[side] = np.argsort(by_class)[ranks[side]]
-    return ranks
+def _decks(deck: Deck, config: SplitConfig) -> list[Deck]:
+    """Only a random split promises whole recordings. Others part one if they have too few."""
+    return [deck] if config.kind == "random" else [deck, deck.by_segment()]
 
 
-def _cross_validation(
-    side: Mask, clips: _Columns, by_speaker: bool, folds: int, random: Random
-) -> Bool[np.ndarray, "folds clips"]:
-    """The part that each fold holds out."""
-    if by_speaker:
-        ranks, units = _ranks(side, clips.speakers, random), "speakers"
-    else:
-        ranks, units = _stratified_ranks(side, clips, random), "clips"
-    if folds > ranks.max() + 1:
-        raise CapsjaxError(f"{folds} folds need as many {units}, and there are {ranks.max() + 1}")
-    return side & (ranks % folds == np.arange(folds)[:, None])
+def _units(deck: Deck) -> str:
+    return "clips" if np.array_equal(deck.recordings, deck.copies) else "recordings"
 
 
-def _validation_part(side: Mask, clips: _Columns, by_speaker: bool, random: Random) -> Mask:
-    """A tenth of the side's speakers or else of its clips, leaving every class in training."""
-
-    def lost_classes(part: Mask) -> list[str]:
-        rest = side & ~np.isin(clips.recordings, clips.recordings[part])
-        return list(set(clips.labels[side]) - set(clips.labels[rest]))
-
-    if by_speaker:
-        ranks = _ranks(side, clips.speakers, random)
-        speakers = ranks.max() + 1
-        count = max(1, round(speakers / HELD_ONE_IN))
-        for first in range(0, speakers, count):
-            part = (first <= ranks) & (ranks < first + count)
-            if not lost_classes(part):
-                return part
-    part = side & (_stratified_ranks(side, clips, random) % HELD_ONE_IN == 0)
-    part &= ~np.isin(clips.labels, lost_classes(part))
-    if not part.any():
-        raise CapsjaxError(f"{side.sum()} training clips are too few to spare any for validation")
-    return part
+def _with_validation(roles: Roles, corpus: Corpus, deck: Deck, config: SplitConfig) -> Split:
+    groupings = _groupings(roles, corpus, deck, config)
+    for fold, row in enumerate(roles):
+        if "validation" not in row:
+            side = row == "train"
+            enough = [
+                groups
+                for groups in groupings
+                if groups is deck.speakers or len(set(groups[side])) >= FEWEST_VALUES_TO_VALIDATE
+            ]
+            random = Random([config.seed, fold])
+            row[validation_part(side, enough, _decks(deck, config), random)] = "validation"
+    return Split(_without_leaks(roles, deck))
 
 
 def _training_side(roles: np.ndarray) -> np.ndarray:
@@ -260,31 +278,26 @@ def _on_both_sides(roles: Roles, speakers: Names) -> set[str]:
     )
 
 
-def _is_by_speaker(roles: Roles, clips: _Columns, config: SplitConfig) -> bool:
-    if config.kind in KINDS:
-        return config.kind != "random"
-    known = "" not in clips.speakers[_training_side(roles).any(axis=0)]
-    return known and not _on_both_sides(roles, clips.speakers)
-
-
-def _without_copies(roles: Roles, clips: _Columns) -> Roles:
-    """Keep each recording in one role: test before validation before train."""
+def _without_leaks(roles: Roles, deck: Deck) -> Roles:
+    """Keep each sound in one role: test before validation before train."""
     roles = roles.copy()
     for row in roles:
         for role in ("test", "validation"):
-            copies = np.isin(clips.recordings, clips.recordings[row == role])
-            row[copies & np.isin(row, ROLES[: ROLES.index(role)])] = "unused"
+            lesser = np.isin(row, ROLES[: ROLES.index(role)])
+            row[deck.sharing_sound(row == role) & lesser] = "unused"
     return roles
 
 
-def _check_sides(roles: Roles, clips: _Columns) -> None:
+def _checked(roles: Roles, deck: Deck) -> Roles:
+    roles = _without_leaks(roles, deck)
     for fold, row in enumerate(roles):
         where = f"fold {fold} of the split" if len(roles) > 1 else "the split"
         for role in ("train", "test"):
             if role not in row:
                 raise CapsjaxError(f"{where} has no {role} clips")
-        if unseen := set(clips.labels[row == "test"]) - set(clips.labels[row == "train"]):
+        if unseen := set(deck.labels[row == "test"]) - set(deck.labels[row == "train"]):
             raise CapsjaxError(
                 f"in {where}, only the test side has the class {listed(unseen)}; "
                 "leave it out with --classes, or choose another split"
             )
+    return roles

@@ -2,7 +2,7 @@ import io
 
 from rich.console import Console
 
-from capsjax.data.inspection import describe
+from capsjax.data.inspection import overview
 from capsjax.data.sources import open_corpus
 from capsjax.data.survey import survey
 
@@ -11,7 +11,7 @@ def shown(folder, rows):
     (folder / "[red]clips.csv").write_text("\n".join(["path,label,speaker", *rows]))
     corpus = open_corpus(folder / "[red]clips.csv")
     console = Console(file=io.StringIO(), width=300)
-    console.print(describe(corpus, survey(corpus)))
+    console.print(overview(corpus, survey(corpus)))
     return [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
 
 
