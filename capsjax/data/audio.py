@@ -4,39 +4,25 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Real
+from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
 
-import av
 import numpy as np
 import soxr
-from jaxtyping import Float32, Shaped
+from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
+from capsjax.data.channels import Block, block, block_length, mixed
+from capsjax.data.decoding import decode
 from capsjax.errors import CapsjaxError
 
-# Lossless first: a corpus that holds a clip in several formats is read from the earliest.
+# Lossless first and video last: a clip that a corpus holds twice is read from the earlier format.
 EXTENSIONS = (
-    *(".wav", ".flac", ".sph", ".aiff", ".aif", ".au", ".caf", ".w64"),
-    *(".m4a", ".opus", ".ogg", ".oga", ".mp3", ".aac", ".wma", ".amr", ".webm"),
+    *(".wav", ".flac", ".sph", ".aiff", ".aif", ".aifc", ".au", ".caf", ".w64"),
+    *(".m4a", ".opus", ".ogg", ".oga", ".mp3", ".aac", ".wma", ".amr", ".mka", ".webm"),
+    *(".mkv", ".mov", ".mp4", ".m4v", ".avi", ".wmv", ".ogv", ".flv", ".3gp"),
 )
-LOWEST_RATE, HIGHEST_RATE = 1_000, 768_000
 MOST_CHANNELS = 8
-
-_PIECE_SAMPLES = 2**18
-_LFS_POINTER = b"version https://git-lfs"
-_FFMPEG_OPTIONS = {
-    # Self-contained formats and no protocol, so that a file can never open another, or a URL.
-    "format_whitelist": "wav,flac,nistsphere,aiff,au,caf,w64,mov,ogg,mp3,aac,asf,amr,matroska",
-    "protocol_whitelist": "none",
-    # By default FFmpeg searches PCM for a hidden codec, which takes longer than decoding it.
-    "max_probe_packets": "1",
-}
-# Before version 19, PyAV had to be told to open a file whose tags are not UTF-8.
-_ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +38,7 @@ class Audio:
 
 
 def read_audio(path: str | Path, longest_seconds: float | None = None) -> Audio:
-    """A whole file, its channels averaged. Decoding stops once it passes `longest_seconds`."""
+    """A whole file, its channels mixed. Decoding stops once it passes `longest_seconds`."""
     pieces, length = [], 0
     notes: tuple[str, ...] = ()
     for piece in stream_audio(path):
@@ -64,48 +50,41 @@ def read_audio(path: str | Path, longest_seconds: float | None = None) -> Audio:
 
 
 def stream_audio(path: str | Path) -> Iterator[Audio]:
-    """A file as consecutive pieces of a few seconds, at least one."""
+    """A file as consecutive pieces of a few seconds, at least one, all at the rate of the first."""
     try:
         if Path(path).exists() and not Path(path).is_file():
             raise CapsjaxError("not a file")
-        with Path(path).open("rb") as file:
-            yield from _decode(file)
+        with Path(path).open("rb", buffering=0) as file:
+            yield from _mono(decode(file))
     except CapsjaxError as error:
-        raise CapsjaxError(f"{path}: {error}") from None
-    except (av.FFmpegError, ValueError) as error:
-        raise CapsjaxError(f"{path}: not audio in a known format, or damaged") from error
+        raise CapsjaxError(f"{path}: {error}") from error.__cause__
     except FileNotFoundError:
         raise CapsjaxError(f"{path}: no such file") from None
     except OSError as error:
         raise CapsjaxError(f"{path}: {error.strerror}") from error
 
 
-def _decode(file: BinaryIO) -> Iterator[Audio]:
-    head = file.read(len(_LFS_POINTER))
-    if not head:
-        raise CapsjaxError("the file is empty")
-    if head == _LFS_POINTER:
-        raise CapsjaxError("a Git LFS pointer, not audio (run `git lfs pull`)")
-    file.seek(0)
-    with av.open(file, "r", container_options=_FFMPEG_OPTIONS, **_ANY_TAGS) as source:
-        if not source.streams.audio:
-            raise CapsjaxError("no audio track")
-        queue = av.AudioFifo()
-        for frame in source.decode(audio=0):
-            if queue.samples >= _PIECE_SAMPLES:
-                yield _drain(queue)
-            frame.pts = None  # or the queue refuses the gaps in a recorder's timestamps
-            queue.write(frame)
-        yield _drain(queue)
+def _mono(blocks: Iterable[Block]) -> Iterator[Audio]:
+    first_rate, length = 0, 0
+    for (rate, _), alike in groupby(blocks, key=lambda part: (part.rate, len(part.channels))):
+        first_rate = first_rate or rate
+        pieces: Iterable[Audio] = (Audio(p.channels[0], rate, p.notes) for p in mixed(alike))
+        if rate != first_rate:
+            pieces = _converted(pieces, rate, first_rate, length / first_rate)
+        for piece in pieces:
+            length += len(piece.samples)
+            yield piece
 
 
-def _drain(queue: av.AudioFifo) -> Audio:
-    frame = queue.read()
-    if frame is None:
-        raise CapsjaxError("no samples")
-    values = frame.to_ndarray()
-    channels = values if frame.format.is_planar else values.reshape(frame.samples, -1).T
-    return _mix(channels, frame.sample_rate)
+def _converted(pieces: Iterable[Audio], rate: int, to_rate: int, at: float) -> Iterator[Audio]:
+    stream = soxr.ResampleStream(rate, to_rate, 1)
+    notes: tuple[str, ...] = (f"Resampled from {rate:,} Hz, to which it changes at {at:.2f} s.",)
+    for piece in pieces:
+        samples, notes = stream.resample_chunk(piece.samples), notes + piece.notes
+        if len(samples):
+            yield Audio(samples, to_rate, notes)
+            notes = ()
+    yield Audio(stream.resample_chunk(np.zeros(0, np.float32), last=True), to_rate, notes)
 
 
 def as_audio(array: ArrayLike, sample_rate: int) -> Audio:
@@ -122,25 +101,11 @@ def as_audio(array: ArrayLike, sample_rate: int) -> Audio:
             f"not an array of shape {values.shape}"
         )
     values = np.atleast_2d(values)
-    return _mix(values if values.shape[0] <= values.shape[1] else values.T, sample_rate)
-
-
-def _mix(channels: Shaped[np.ndarray, "channels samples"], rate: float) -> Audio:
-    if not isinstance(rate, Real) or not LOWEST_RATE <= rate <= HIGHEST_RATE or rate % 1:
-        raise CapsjaxError(
-            f"the sample rate must be a whole number from {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz, "
-            f"not {rate!r}"
-        )
-    kind, bits = channels.dtype.kind, 8 * channels.dtype.itemsize
-    if kind != "f" and (kind not in "iu" or bits > 32):
-        raise CapsjaxError(f"samples must be floats or 8 to 32-bit PCM, not {channels.dtype}")
-    with np.errstate(over="ignore", invalid="ignore"):
-        samples = channels.astype(np.float32, order="C").mean(axis=0)
-    if kind != "f":
-        samples = samples / 2 ** (bits - 1) - (kind == "u")
-    if not np.isfinite(samples).all():
-        raise CapsjaxError("some samples are NaN or infinite")
-    return Audio(samples, int(rate))
+    values = values if values.shape[0] <= values.shape[1] else values.T
+    length = block_length(len(values))
+    parts = np.split(values, range(length, values.shape[1], length), axis=1)
+    pieces = list(_mono(block(part, sample_rate) for part in parts))
+    return Audio(np.concatenate([piece.samples for piece in pieces]), pieces[0].sample_rate)
 
 
 def segments(pieces: Iterable[Audio], longest_seconds: float) -> Iterator[tuple[float, Audio]]:

@@ -129,7 +129,7 @@ def test_a_playlist_opens_nothing(write_clips, monkeypatch, name, text):
 
 
 def test_a_long_file_is_refused_before_its_end_is_decoded(tmp_path):
-    samples = np.append(np.zeros(40 * 8000), np.nan)
+    samples = np.append(np.zeros(100 * 8000), np.nan)
     soundfile.write(tmp_path / "a.wav", samples, 8000, "FLOAT")
     with pytest.raises(CapsjaxError, match="limit of 5 seconds"):
         read_audio(tmp_path / "a.wav", longest_seconds=5)
