@@ -10,6 +10,9 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 from capsjax.data.audio import EXTENSIONS
 from capsjax.errors import CapsjaxError
 from capsjax.files import cache_folder, replacing
+from capsjax.version import __version__
+
+RETRIES, BACKOFF_SECONDS, LONGEST_WAIT_SECONDS = 4, 2, 60
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def download(name: str) -> Path:
         console.print(f"Licence of {name}: {archive.licence}\nPlease cite: {archive.citation}")
         columns = (name, BarColumn(), DownloadColumn(), TimeRemainingColumn())
         with Progress(*columns, console=console, transient=True) as progress:
-            pooch.HTTPDownloader(_Bar(progress), chunk_size=2**16)(url, file, None)
+            _fetch(url, Path(file), progress)
 
     advice = f"Try again, or download and unpack {archive.url} and pass its folder as --corpus."
     try:
@@ -69,6 +72,33 @@ def download(name: str) -> Path:
     return folder / "audio"
 
 
+def _fetch(url: str, file: Path, progress: Progress) -> None:
+    """Pooch's own downloader takes no session, and so cannot wait as a busy server asks."""
+    import requests
+    from urllib3 import Retry
+
+    retry = Retry(
+        total=RETRIES,
+        connect=0,
+        read=0,
+        status_forcelist=[429],
+        backoff_factor=BACKOFF_SECONDS,
+        retry_after_max=LONGEST_WAIT_SECONDS,
+        raise_on_status=False,
+    )
+    task = progress.add_task("", total=None)
+    with requests.Session() as session:
+        session.headers["User-Agent"] = f"capsjax/{__version__}"
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        response = session.get(url, stream=True, timeout=LONGEST_WAIT_SECONDS)
+        with response, file.open("wb") as out:
+            response.raise_for_status()
+            progress.update(task, total=response.raw.length_remaining)
+            for chunk in response.iter_content(2**16):
+                progress.advance(task, out.write(chunk))
+
+
 def _unpack(file: Path, folder: Path) -> None:
     """Write whichever audio files `folder` lacks. Their names say everything, so it is flat."""
     with zipfile.ZipFile(file) as archive:
@@ -78,21 +108,3 @@ def _unpack(file: Path, folder: Path) -> None:
             if path.suffix.lower() in EXTENSIONS and not whole:
                 with replacing(path) as scratch:
                     scratch.write_bytes(archive.read(member))
-
-
-class _Bar:
-    """A rich progress bar behind the interface that pooch expects of tqdm."""
-
-    total = 0  # set by pooch
-
-    def __init__(self, progress: Progress) -> None:
-        self.progress, self.task = progress, progress.add_task("", total=None)
-
-    def update(self, size: int) -> None:
-        self.progress.update(self.task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self.progress.reset(self.task)
-
-    def close(self) -> None:
-        self.progress.stop()

@@ -11,6 +11,7 @@ import pytest
 from capsjax.data.download import ARCHIVES
 from capsjax.data.sources import open_corpus
 from capsjax.errors import CapsjaxError
+from capsjax.version import __version__
 
 with io.BytesIO() as buffer:
     with zipfile.ZipFile(buffer, "w") as zipped:
@@ -22,7 +23,11 @@ with io.BytesIO() as buffer:
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        self.send_response(self.server.status)
+        self.server.agent = self.headers["User-Agent"]
+        waits = self.server.waits
+        self.send_response(429 if waits else self.server.status)
+        if waits and (wait := waits.pop(0)):
+            self.send_header("Retry-After", wait)
         self.send_header("Content-Length", str(len(ZIP)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -51,6 +56,7 @@ def point_at(monkeypatch, tmp_path):
 def server(point_at):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.body, server.requests = 200, ZIP, 0
+        server.waits = []
         point_at(server.server_port)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -64,6 +70,27 @@ def test_a_corpus_is_fetched_once_with_its_credit(server, capsys):
     assert "CC BY 4.0" in notice and "Burkhardt" in notice
     assert open_corpus("emodb") == corpus
     assert server.requests == 1
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    seconds = []
+    monkeypatch.setattr("time.sleep", seconds.append)
+    return seconds
+
+
+def test_a_busy_server_is_told_our_name_and_waited_for_within_bounds(server, slept):
+    server.waits = ["7", "86400", None]
+    assert len(open_corpus("emodb").clips) == 2
+    assert server.agent == f"capsjax/{__version__}"
+    assert slept == [7, 60, 8]
+
+
+def test_a_server_that_stays_busy_is_given_up(server, slept):
+    server.waits = ["1"] * 99
+    with pytest.raises(CapsjaxError, match=r"refused emodb \(429"):
+        open_corpus("emodb")
+    assert (server.requests, slept) == (5, [1] * 4)
 
 
 def test_a_damaged_cache_is_repaired(server, tmp_path):
