@@ -87,14 +87,14 @@ def _last_ogg_page(file: BinaryIO) -> tuple[int, int]:
 
 
 def _mp4_span(file: BinaryIO) -> tuple[int, int]:
-    """The last box of media data."""
+    """The last box of media data or of its index."""
     span, at, size = (0, 0), 0, file.seek(0, 2)
     while at + 16 <= size:
         length, name, long_length = _unpack(file, at, ">I4sq")
         length = long_length if length == 1 else length
         if length < 8:
             break
-        span, at = (at, length) if name == b"mdat" else span, at + length
+        span, at = (at, length) if name in (b"mdat", b"moof", b"moov") else span, at + length
     return span
 
 

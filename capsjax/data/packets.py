@@ -28,7 +28,7 @@ _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
 _UNTIMED = ("mp3", "aac")  # bare frames end to end, with no timestamps
-_COUNTED = ("flac", "ogg")  # their timestamps count samples
+_COUNTED = ("flac", "ogg")  # their timestamps count samples, and checksums catch any damage
 _FEWEST_IN_A_RUN = 3  # noise passes for one packet now and then, but not for several alike
 _TAG = re.compile(rb"\0*(ID3|TAG|APETAGEX|LYRICSBEGIN)")
 _ZEROS = re.compile(rb"\0*")
@@ -56,9 +56,23 @@ def frames_and_gaps(file: BinaryIO, stated_bytes: int) -> Items:
     with _opened(file) as source:
         if source.format.name in _UNTIMED:
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                yield from _placed_by_bytes(source, file, data, stated_bytes)
+                yield from _without_bursts(_placed_by_bytes(source, file, data, stated_bytes))
         else:
-            yield from _placed_by_time(source, stated_bytes)
+            items = _placed_by_time(source, stated_bytes)
+            yield from items if source.format.name in _COUNTED else _without_bursts(items)
+
+
+def _without_bursts(items: Items) -> Items:
+    """Add to each gap the frame before it, in which the damage began and may be very loud."""
+    held = next(items, None)
+    for item in items:
+        if isinstance(held, av.AudioFrame) and isinstance(item, Gap) and not item.filler:
+            item = Gap(item.seconds + held.samples / held.sample_rate)
+        elif held is not None:
+            yield held
+        held = item
+    if held is not None:
+        yield held
 
 
 @contextmanager
@@ -112,6 +126,7 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
     """A jump in the timestamps is a gap if data was passed over; recorders leave harmless ones."""
     name = source.format.name
     jitter = 1e-4 if name == "flac" else _LARGEST_JITTER
+    stated = _stated_seconds(source, stated_bytes)
     due, end, lost = None, 0, None
     for packet, frames in _decoded(source):
         if frames is None:
@@ -119,6 +134,8 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
         for frame in frames or ():
             time = due if frame.time is None else frame.time
             jump = 0.0 if due is None or time is None else time - due
+            if jump < -_LARGEST_JITTER:  # a second file follows, and the length was not of both
+                stated = 0.0
             if lost is not None:
                 yield Gap(jump if jump > 0 else lost)
             elif jump > jitter and (name in _COUNTED or (packet.pos or 0) - end > _LARGEST_FRAMING):
@@ -129,7 +146,6 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
             due, lost = None if time is None else time + frame.samples / frame.sample_rate, None
         if frames:
             end = (packet.pos or 0) + packet.size
-    stated = _stated_seconds(source, stated_bytes)
     if due and name == "flac" and due < stated - jitter:
         yield f"The file is cut short, at {due:.2f} of the {stated:.2f} s that its header states."
     elif due and due < 0.98 * stated - 5 * jitter:
@@ -141,7 +157,7 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
 def _stated_seconds(source: InputContainer, stated_bytes: int) -> float:
     """The sound's length, or 0 where FFmpeg may have guessed it or taken it from a picture's."""
     stream, name = source.streams.audio[0], source.format.name
-    if name in ("flac", "avi"):
+    if name in ("flac", "avi") or (name == "ogg" and stated_bytes):
         return float((stream.duration or 0) * (stream.time_base or 0))
     alone = len(source.streams) == 1 and name in ("matroska,webm", "flv", "asf")
     return (source.duration or 0) / av.time_base if alone and stated_bytes else 0.0
@@ -177,20 +193,18 @@ def _stretches(
     source: InputContainer, data: mmap.mmap, stated_bytes: int
 ) -> Iterator[tuple[int, str, Frames]]:
     """A file of bare frames as (bytes, "sound" or "damage" or "filler", frames)."""
-    packets = _located(source, data)
-    first, last, held = next(packets, (0, 0, []))
-    if stated_bytes and (size := _lost_at_the_start(data, first)):
-        yield size, "damage", []
-    for start, end, frames in chain(packets, [(len(data), 0, [])]):
-        tagged = start > last and _TAG.match(data, last, start)
-        padded = not end and (0 < stated_bytes <= last or _ZEROS.fullmatch(data, last))
-        if start - last > (0 if end else _LARGEST_FRAMING) and not tagged and not padded:
-            yield start - first, "damage", []  # the frame in which it began would be a loud burst
-        else:
-            yield last - first, "sound", held
-            if (tagged and end) or (padded and not tagged and start > last):
-                yield start - last, "filler", []
-        first, last, held = start, end, frames
+    last = 0
+    for start, end, frames in _located(source, data):
+        if not last and stated_bytes and (size := _lost_at_the_start(data, start)):
+            yield size, "damage", []
+        elif 0 < last < start:
+            yield start - last, "filler" if _TAG.match(data, last, start) else "damage", []
+        yield end - start, "sound", frames
+        last = end
+    size = len(data) - last
+    if size > _LARGEST_FRAMING and not _TAG.match(data, last):
+        padded = 0 < stated_bytes <= last or _ZEROS.fullmatch(data, last)
+        yield size, "filler" if padded else "damage", []
 
 
 def _lost_at_the_start(data: mmap.mmap, start: int) -> int:
