@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from capsjax.metrics.intervals import estimate
+from capsjax.metrics.intervals import NORMAL_95, clip_variance, estimate
 
 
 @dataclass(frozen=True)
 class PairedTest:
-    """A difference in accuracy, its 95% interval and its two-sided p-value."""
+    """A difference in a score, its 95% interval (NaN if none can hold) and its two-sided p-value."""
 
     difference: float
     low: float
@@ -24,15 +24,22 @@ def paired_test(
 ) -> PairedTest:
     """Compare two models on the same clips; `first` and `second` are right or not, [seeds, clips].
 
-    The difference is in accuracy, or in UAR if there are `labels`.
+    The difference is in accuracy, or in UAR if there are `labels`. It must stand out both from the
+    spread between speakers and from that between clips, so p is below 0.05 exactly when the
+    interval excludes zero. `speakers` are as in `score_intervals`.
     """
-    gain = estimate(np.mean(first, axis=0) - np.mean(second, axis=0), speakers, labels)
+    gains = np.mean(first, axis=0) - np.mean(second, axis=0)
+    gain = estimate(gains, speakers, labels)
     if np.isnan(gain.error):
         return PairedTest(gain.mean, np.nan, np.nan, 1.0)
-    error = max(gain.error, gain.weights.max())
-    reach = float(special.stdtrit(gain.freedom, 0.975) * error)
-    p = 2 * special.stdtr(gain.freedom, -abs(gain.mean) / error)
-    return PairedTest(gain.mean, max(gain.mean - reach, -1), min(gain.mean + reach, 1), float(p))
+    # One more win for each side (Bonett and Price, 2012): agreement on a few clips leaves doubt.
+    unseen = 2 * clip_variance(gain.weights)
+    clip_error = np.sqrt(gain.weights**2 @ (gains - gain.mean) ** 2 + unseen)
+    reach = max(gain.reach, float(NORMAL_95 * clip_error))
+    by_clips = special.ndtr(-abs(gain.mean) / clip_error)
+    by_speakers = special.stdtr(gain.freedom, -abs(gain.mean) / gain.error) if gain.error else 0
+    low, high = max(gain.mean - reach, -1.0), min(gain.mean + reach, 1.0)
+    return PairedTest(gain.mean, low, high, float(2 * max(by_clips, by_speakers)))
 
 
 def holm(p_values: ArrayLike) -> NDArray:
