@@ -46,6 +46,7 @@ def seconds(cell: str, unit: str = "") -> float | None:
     cell = unicodedata.normalize("NFKC", cell).lower()
     if cell in ("", "nat", "nan", "na"):
         return None
+    cell = re.sub(r"(?<=days)$", " 0:00:00", cell)  # how pandas writes a column of zeros
     if match := _CLOCK.fullmatch(cell):
         days, hours, minutes, rest = (number(part or "0") for part in match.groups())
         return round(((days * 24 + hours) * 60 + minutes) * 60 + rest, 9)

@@ -22,7 +22,6 @@ USUAL = {
     "split": "split (data)?split partition subset set",
     "fold": "fold",
 }
-_VOTES = re.compile(r"votes[_ ](?!(?:total|sum|count|all)$)(.+)", re.DOTALL)
 
 Meanings = Mapping[str, str]
 
@@ -81,9 +80,10 @@ def _fits(meaning: str, name: str, table: Table) -> bool:
     if meaning == "id":
         # Only a table in the form of `inspect --out` names its clips. Any other `id` may be a row
         # number, which would make the split depend on the order of the rows.
-        ids = [row[name] for row in table.rows if row[name]]
-        own_form = {"path", "label", "speaker", "start", "end"} <= set(table.header)
-        return own_form and len(ids) == len(set(ids))
+        if not {"path", "label", "speaker", "start", "end"} <= set(table.header):
+            return False
+        named = {(r[name], r["path"], r["start"], r["end"]) for r in table.rows if r[name]}
+        return len(named) == len({id for id, *_ in named})
     if meaning == "split" and name != "split":
         words = {row[name] for row in table.rows} - {""}
         return bool(words) and len(role_names(words)) == len(words)
@@ -114,24 +114,17 @@ def _other_times(header: Sequence[str], found: Meanings, chosen: Meanings) -> di
     return {"start": start, "duration": duration} if start and duration else {}
 
 
-def vote_columns(header: Sequence[str]) -> dict[str, str]:
-    """The class that each `votes_<class>` column counts."""
-    return {name: class_name(match[1]) for name in header if (match := _VOTES.fullmatch(name))}
-
-
 def other_columns(header: Sequence[str], used: Collection[str]) -> dict[str, str]:
     """The name under which each remaining column travels, which no table would mistake."""
     names: dict[str, str] = {}
     for column in sorted(set(header) - set(used)):
         if not re.fullmatch(r"unnamed: \d+", column):  # the row numbers of a saved frame
             name = re.sub(r"\s+", "_", plain(column))
-            while name == "split" or name in names.values() or usual_meaning(name) not in _FREE:
+            # `set` and its like are taken for the split only by their values.
+            while name in ("split", *names.values()) or usual_meaning(name) not in (None, "split"):
                 name = f"other_{name}"
             names[column] = name
     return names
-
-
-_FREE = (None, "split")  # `set` and its like count as the split only by their values
 
 
 def spans(table: Table, found: Meanings, where: str) -> list[tuple[float | None, float | None]]:
@@ -143,6 +136,7 @@ def spans(table: Table, found: Meanings, where: str) -> list[tuple[float | None,
             "write the times one way, without a mark between thousands"
         )
     units = {name: "ms" if column_key(name).endswith("ms") else "" for name in names.values()}
+    any_start = "start" in names and any(row[names["start"]] for row in table.rows)
 
     def span(row: dict[str, str]) -> tuple[float | None, float | None]:
         clip = row.get(found.get("path", "")) or row.get(found.get("id", ""))
@@ -155,6 +149,10 @@ def spans(table: Table, found: Meanings, where: str) -> list[tuple[float | None,
                     f"{where}: the {name} of '{clip}' is '{row[name]}', not a time such as 62.5 or "
                     "00:01:02.5. If the table lists no segments, pass --columns start= end="
                 ) from None
+        if "start" in times and times["start"] is None and times.get("end") and any_start:
+            raise CapsjaxError(
+                f"{where}: '{clip}' has an end but no start; write 0 if that is meant"
+            )
         start, end = times.get("start") or 0.0, times.get("end")
         if (duration := times.get("duration")) is not None:
             end = round(start + duration, 9)

@@ -77,6 +77,10 @@ class Corpus:
         return tuple(spelt[cell] for cell in cells)
 
 
+def noted(corpus: Corpus, *notes: str) -> Corpus:
+    return replace(corpus, notes=(*corpus.notes, *notes))
+
+
 def leave_out(corpus: Corpus, ids: Collection[str]) -> Corpus:
     """The corpus with these clips moved to `dropped`."""
     ids = set(ids)

@@ -30,6 +30,11 @@ class Deck:
     recordings: Numbers  # equal for copies, and for the segments of one file
     spans: Int[np.ndarray, "2 clips"]  # starts and ends on one line that holds every file in turn
 
+    @property
+    def units(self) -> str:
+        """What a message calls the things that are dealt."""
+        return "clips" if np.array_equal(self.recordings, self.copies) else "recordings"
+
     def sharing_sound(self, part: Mask) -> Mask:
         """These clips, their copies, and whatever overlaps any of those."""
         part = np.isin(self.copies, self.copies[part])
@@ -111,5 +116,6 @@ def validation_part(
             if part.any() and not lost_classes(part):
                 return part
     count = len(set(decks[-1].recordings[side]))
-    units = "clips" if count == side.sum() else "recordings"
-    raise CapsjaxError(f"{count} training {units} are too few to spare any for validation")
+    raise CapsjaxError(
+        f"{count} training {decks[-1].units} are too few to spare any for validation"
+    )

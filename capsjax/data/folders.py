@@ -1,26 +1,30 @@
 """A corpus from a folder: by a pattern, its own table, its class folders or a known layout."""
 
-import filecmp
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from capsjax.data import trees
-from capsjax.data.audio import EXTENSIONS, find_audio
+from capsjax.data.audio import find_audio
 from capsjax.data.columns import Meanings
-from capsjax.data.corpus import Clip, Corpus, clip_ids
+from capsjax.data.corpus import Clip, Corpus, clip_ids, noted, segment_id
 from capsjax.data.layouts import LAYOUTS
 from capsjax.data.manifest import read_manifest
-from capsjax.data.names import class_key, class_name, listed
-from capsjax.data.patterns import Pattern, misfit_error, misfit_note, parse_pattern, with_fields
+from capsjax.data.names import class_name, listed
+from capsjax.data.patterns import Pattern, parse_pattern, with_fields
+from capsjax.data.recognition import (
+    Recognised,
+    if_recognised,
+    once_each,
+    recognised,
+    with_known_names,
+)
 from capsjax.data.sheets import NoTable
 from capsjax.errors import CapsjaxError
 
 METADATA = ("metadata.csv", "metadata.jsonl")
-
-Recognised = dict[str, list[Clip]]
+_BY_FOLDERS = "the folders' names"
 
 
 def read_folder(
@@ -34,107 +38,117 @@ def read_folder(
     tables = _metadata(folder, files)
     if columns and not tables:
         raise CapsjaxError(f"--columns is for a table, and {folder} has no {' or '.join(METADATA)}")
-    if pattern and "label" in pattern.names and not columns:
-        corpus = _fitting(folder, files, pattern)
+    if pattern and "label" in pattern.names:
+        corpus = _with_rows(_unlabelled(folder, files), tables, columns)
+    elif any(_has_labels(table, columns) for table in tables):
+        corpus = with_known_names(_from_tables(folder.name, tables, columns), if_recognised(files))
     else:
-        labelled = not (pattern and "label" in pattern.names)
-        tabled = _from_tables(folder, files, tables, columns, labelled) if tables else None
-        corpus = _with_split(tabled or _from_names(folder, files, tables))
+        corpus = _with_rows(_from_names(folder, files, tables), tables, columns)
+    corpus = _with_split(corpus)
     corpus = with_fields(corpus, pattern, folder) if pattern else corpus
     return replace(corpus, ignored=tuple(sorted({*files} - {clip.path for clip in corpus.clips})))
 
 
-def _fitting(folder: Path, files: list[Path], pattern: Pattern) -> Corpus:
-    misfits = {path for path in files if not pattern.fields(path, folder)}
-    if len(misfits) == len(files):
-        raise misfit_error(pattern, files[0], folder)
-    corpus = _unlabelled(folder, [path for path in files if path not in misfits])
-    return replace(
-        corpus, notes=(*corpus.notes, *([misfit_note(sorted(misfits))] if misfits else []))
-    )
-
-
 def _unlabelled(folder: Path, files: list[Path]) -> Corpus:
     """A clip for each file, but one for a WAV and the MP3 beside it."""
-    clips = _once_each((Clip("", path, "") for path in files), lambda c: c.path.with_suffix(""))
+    clips = once_each((Clip("", path, "") for path in files), lambda c: c.path.with_suffix(""))
     ids = clip_ids(clip.path for clip in clips)
-    twins = len(files) - len(clips)
-    notes = [f"{twins:,} files lie beside a namesake in a better format, which is used instead."]
-    clips = [replace(clip, id=ids[clip.path]) for clip in clips]
-    return Corpus(folder.name, tuple(clips), notes=tuple(notes if twins else ()))
+    corpus = Corpus(folder.name, tuple(replace(clip, id=ids[clip.path]) for clip in clips))
+    if twins := len(files) - len(clips):
+        return noted(corpus, f"Left out {twins:,} files beside a namesake in a better format.")
+    return corpus
 
 
 def _metadata(folder: Path, files: list[Path]) -> list[Path]:
     """Hugging Face's tables, in the folder or in those that lead to its audio."""
-    places = {
-        place for parent in {path.parent for path in files} for place in (parent, *parent.parents)
-    }
+    parents = {path.parent for path in files}
+    places = {place for parent in parents for place in (parent, *parent.parents)}
     tables = (place / name for place in places if place.is_relative_to(folder) for name in METADATA)
     return sorted(table for table in tables if table.is_file())
 
 
-def _from_tables(
-    folder: Path, files: list[Path], tables: list[Path], columns: Meanings | None, labelled: bool
-) -> Corpus | None:
-    """None if the tables give no labels, as when they hold only transcripts."""
-    try:
-        corpus = read_manifest(folder.name, tables, columns, labelled)
-    except NoTable:
-        if columns or (len(tables) > 1 and any(_has_labels(table) for table in tables)):
-            raise
-        return None
-    origins = {key: f"{origin} of {tables[0].name}" for key, origin in corpus.origins.items()}
-    return _with_known_names(replace(corpus, origins=origins), _if_recognised(files))
-
-
-def _has_labels(table: Path) -> bool:
+def _has_labels(table: Path, columns: Meanings | None) -> bool:
     with suppress(NoTable):
-        return bool(read_manifest(table.stem, [table]))
-    return False
+        return bool(read_manifest(table.stem, [table], columns))
+    return bool(columns and "label" in columns)
+
+
+def _from_tables(
+    name: str, tables: list[Path], columns: Meanings | None, labelled: bool = True
+) -> Corpus:
+    corpus = read_manifest(name, tables, columns, labelled)
+    origins = {key: f"{origin} of {tables[0].name}" for key, origin in corpus.origins.items()}
+    return replace(corpus, origins=origins)
+
+
+def _with_rows(corpus: Corpus, tables: list[Path], columns: Meanings | None) -> Corpus:
+    """Add what the folder's tables say beside labels, such as speakers and transcripts."""
+    if not tables:
+        return corpus
+    try:
+        rows = _from_tables(corpus.name, tables, columns, labelled=False)
+    except NoTable:
+        if columns:
+            raise
+        return noted(corpus, f"{tables[0].name} was not used, as it has no column of paths.")
+    by_path = {clip.path: clip for clip in corpus.clips}
+    joined = [
+        replace(
+            row,
+            id=segment_id(clip.id, row.start, row.end),
+            label=clip.label,
+            speaker=clip.speaker or row.speaker,
+            sentence=clip.sentence or row.sentence,
+            columns={**clip.columns, **row.columns},
+        )
+        for row in rows.clips
+        if (clip := by_path.get(row.path))
+    ]
+    unlisted = by_path.keys() - {clip.path for clip in joined}
+    clips = (*joined, *(by_path[path] for path in unlisted))
+    return replace(corpus, clips=clips, origins={**rows.origins, **corpus.origins})
 
 
 def _from_names(folder: Path, files: list[Path], tables: list[Path]) -> Corpus:
-    unused = [f"{table.name} was not used: it has no path or no label." for table in tables[:1]]
-    classes = _class_folders(files)
-    sure = classes and trees.are_affects(set(classes.values()))
-    found = _if_recognised(files) if sure else _recognised(files)
-    if classes and (sure or not found or _sorted_by_class(classes, found)):
-        corpus = _unlabelled(folder, files)
-        clips = (replace(clip, label=class_name(classes[clip.path])) for clip in corpus.clips)
-        corpus = replace(corpus, clips=tuple(clips), origins={"labels": "the folders' names"})
-        corpus = _with_known_names(corpus, found)
-    elif len(found) > 1:
+    classes, emotions = _class_folders(files), _emotion_folders(files)
+    found = if_recognised(files) if emotions else recognised(files)
+    if found and emotions:
+        return _from_class_folders(folder, emotions, found)
+    if classes and (not found or _sorted_by_class(classes, found)):
+        return _from_class_folders(folder, classes, found)
+    if not found:
+        raise _unknown_layout(folder, files, tables)
+    if len(found) > 1:
         raise CapsjaxError(
             f"{folder} mixes the corpora {listed(found)}; "
             "pass the folder of one, or list the clips in a manifest"
         )
-    elif found:
-        [(name, known)] = found.items()
-        origins = dict.fromkeys(("labels", "speakers"), f"the {name} layout")
-        if any("split" in clip.columns for clip in known):
-            origins["split"] = f"the {name} layout"
-        corpus = Corpus(name, tuple(_once_each(known, lambda clip: clip.id)), origins=origins)
-        if classes:
-            unused.append(
-                f"The folders {listed(set(classes.values()), 3)} were not taken for classes; "
-                'if they are, pass --pattern "**/{label}/*".'
-            )
-    else:
-        raise _unknown_layout(folder, files, tables)
-    return replace(corpus, notes=(*corpus.notes, *unused))
+    [(name, clips)] = found.items()
+    given = ["split"] if any("split" in clip.columns for clip in clips) else []
+    origins = dict.fromkeys(("labels", "speakers", *given), f"the {name} layout")
+    corpus = Corpus(name, tuple(once_each(clips, lambda clip: clip.id)), origins=origins)
+    if not classes:
+        return corpus
+    return noted(
+        corpus,
+        f"The folders {listed(set(classes.values()), 3)} were not taken for classes; "
+        'if they are, pass --pattern "**/{label}/*".',
+    )
 
 
-def _recognised(files: list[Path]) -> Recognised:
-    """The clips of each known layout, if together they are at least half of the files."""
-    found = {name: clips for name, layout in LAYOUTS.items() if (clips := list(layout(files)))}
-    return found if 2 * sum(map(len, found.values())) >= len(files) else {}
+def _from_class_folders(folder: Path, classes: dict[Path, str], found: Recognised) -> Corpus:
+    corpus = _unlabelled(folder, list(classes))
+    clips = tuple(replace(clip, label=class_name(classes[clip.path])) for clip in corpus.clips)
+    return with_known_names(replace(corpus, clips=clips, origins={"labels": _BY_FOLDERS}), found)
 
 
-def _if_recognised(files: list[Path]) -> Recognised:
-    """For labels that come from elsewhere, so that a layout's own may be missing."""
-    with suppress(CapsjaxError):
-        return _recognised(files)
-    return {}
+def _emotion_folders(files: list[Path]) -> dict[Path, str]:
+    """Each file's top folder below any split, if those name emotions, whatever lies in them."""
+    below = dict(zip(files, trees.folder_levels(files), strict=True))
+    level = int(bool(trees.split_of({parts[0] for parts in below.values() if parts})))
+    folders = {path: parts[level] for path, parts in below.items() if len(parts) > level}
+    names = set(folders.values())
+    return folders if trees.are_affects(names) and trees.meaning(names) == "{label}" else {}
 
 
 def _class_folders(files: list[Path]) -> dict[Path, str]:
@@ -171,66 +185,13 @@ def _sorted_by_class(classes: dict[Path, str], found: Recognised) -> bool:
     return len(folders) == len(labels) and len(voices) > len(speakers)
 
 
-def _with_known_names(corpus: Corpus, found: Recognised) -> Corpus:
-    """Add the ids, speakers and sentences that known file names give to the user's labels."""
-    pooled = len(found) > 1
-    known = {
-        clip.path: _pooled(clip, name) if pooled else clip
-        for name, clips in found.items()
-        for clip in clips
-    }
-    if not known or any(clip.start or clip.end for clip in corpus.clips):
-        return corpus
-    pairs = {(c.label, known[c.path].label) for c in corpus.clips if c.path in known}
-    # `boredom/` and `L/` only restate EmoDB's `bored`, and so keep that name.
-    restated = len(pairs) == len(dict(pairs)) == len({theirs for _, theirs in pairs}) and all(
-        class_key(own) == theirs or len(own) == 1 or own.isdecimal() for own, theirs in pairs
-    )
-    restated &= not any(clip.votes for clip in corpus.clips)
-    names = dict(pairs) if restated else {}
-    own_speakers = bool(corpus.speakers)
-
-    def joined(clip: Clip) -> Clip:
-        other = known.get(clip.path, clip)
-        return replace(
-            clip,
-            id=other.id,
-            label=names.get(clip.label, clip.label),
-            speaker=clip.speaker if own_speakers else other.speaker,
-            sentence=clip.sentence or other.sentence,
-            columns={**other.columns, **clip.columns},
-        )
-
-    layouts = f"the {' and '.join(found)} layout{'s' * pooled}"
-    origins = {**corpus.origins, **({} if own_speakers else {"speakers": layouts})}
-    notes = []
-    if any(class_key(own) != theirs for own, theirs in pairs):
-        if restated:
-            origins["labels"] = layouts
-        else:
-            notes.append(f"Where {layouts} would give another label, {origins['labels']} won.")
-    clips = _once_each(map(joined, corpus.clips), lambda clip: clip.id)
-    name = corpus.name if pooled or not restated else next(iter(found))
-    return Corpus(name, tuple(clips), origins=origins, notes=(*corpus.notes, *notes))
-
-
-def _pooled(clip: Clip, corpus: str) -> Clip:
-    """EmoDB's speaker 03 is not RAVDESS's."""
-    return replace(
-        clip,
-        speaker=f"{corpus} {clip.speaker}",
-        sentence=clip.sentence and f"{corpus} {clip.sentence}",
-        columns={**clip.columns, "corpus": corpus},
-    )
-
-
 def _with_split(corpus: Corpus) -> Corpus:
     """Take train and test folders for the corpus's own split, unless it has another."""
     if "split" in corpus.origins:
         return corpus
     below = trees.folder_levels([clip.path for clip in corpus.clips])
     # Deeper down they are ESD's, which share their speakers and so make a poor default.
-    depth = 2 if corpus.origins.get("labels") == "the folders' names" else 1
+    depth = 2 if corpus.origins.get("labels") == _BY_FOLDERS else 1
     for names in list(zip(*below, strict=False))[:depth]:
         if parts := trees.split_of(set(names)):
             clips = (
@@ -240,38 +201,6 @@ def _with_split(corpus: Corpus) -> Corpus:
             origins = {**corpus.origins, "split": f"the folders {listed(parts)}"}
             return replace(corpus, clips=tuple(clips), origins=origins)
     return corpus
-
-
-def _once_each(clips: Iterable[Clip], key: Callable[[Clip], Hashable]) -> list[Clip]:
-    """One file for each key, in the best format: repackaged corpora often hold a clip twice."""
-    copies = defaultdict(list)
-    for clip in clips:
-        copies[key(clip)].append(clip)
-    chosen = []
-    for group in copies.values():
-        # Among equal formats the last name wins, which is RAVDESS's audio-only take.
-        best = max(group, key=lambda c: (_quality(c.path), c.path.name))
-        for other in group:
-            same_name = other is not best and other.path.name == best.path.name
-            if other.label != best.label or (same_name and _differ(best, other)):
-                kind = "files" if other.label == best.label else "labels"
-                raise CapsjaxError(
-                    f"{best.path} and {other.path} are different {kind} for the same clip; "
-                    "pass a folder that holds only one of them, or read it with --pattern"
-                )
-        chosen.append(best)
-    return chosen
-
-
-def _quality(path: Path) -> int:
-    return -(*EXTENSIONS, path.suffix.lower()).index(path.suffix.lower())
-
-
-def _differ(one: Clip, other: Clip) -> bool:
-    try:
-        return not filecmp.cmp(one.path, other.path, shallow=False)
-    except OSError as error:
-        raise CapsjaxError(f"{error.filename}: {error.strerror}") from None
 
 
 def _unknown_layout(folder: Path, files: list[Path], tables: list[Path]) -> CapsjaxError:

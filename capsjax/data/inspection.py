@@ -1,5 +1,6 @@
 """What `capsjax inspect` shows. Users' names enter only as `Text`, so none is read as markup."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -33,6 +34,11 @@ def overview(corpus: Corpus, survey: Survey) -> RenderableType:
     )
 
 
+def _text(words: str) -> Text:
+    """Control characters are shown, not sent to the terminal."""
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], words))
+
+
 def _heading(corpus: Corpus) -> Text:
     sentences = {clip.sentence for clip in corpus.clips if clip.sentence}
     counts = {
@@ -43,7 +49,7 @@ def _heading(corpus: Corpus) -> Text:
     }
     name = f"{corpus.name} (synthetic)" if corpus.synthetic else corpus.name
     sizes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return Text.assemble((name, "bold"), f": {sizes}")
+    return Text.assemble((_text(name).plain, "bold"), f": {sizes}")
 
 
 def _reading(corpus: Corpus) -> list[Text]:
@@ -59,17 +65,17 @@ def _reading(corpus: Corpus) -> list[Text]:
             f"{name} ({len(set(corpus.column(name)) - {''}):,})" for name in corpus.column_names
         )
         lines.append(f"Other columns, with their numbers of values: {', '.join(sizes)}")
-    return [Text(line) for line in (*lines, *corpus.notes)]
+    return [_text(line) for line in (*lines, *corpus.notes)]
 
 
 def _counts(corpus: Corpus) -> Table:
     table = Table("speaker", box=box.SIMPLE_HEAD, padding=0)
     classes = corpus.classes
     for name in (*classes, "all"):
-        table.add_column(Text(name), justify="right", overflow="fold")
+        table.add_column(_text(name), justify="right", overflow="fold")
 
     def add_row(name: str, counts: list[int], style: str = "") -> None:
-        table.add_row(Text(name), *(f"{count:,}" for count in (*counts, sum(counts))), style=style)
+        table.add_row(_text(name), *(f"{count:,}" for count in (*counts, sum(counts))), style=style)
 
     pairs = Counter((clip.speaker, clip.label) for clip in corpus.clips)
     for speaker in corpus.speakers:
@@ -96,7 +102,7 @@ def _audio_facts(survey: Survey) -> list[Text]:
 
 
 def _findings(title: str, items: Sequence[object], most: int | None = None) -> Text:
-    shown = [str(item) for item in items[:most]]
+    shown = [_text(str(item)).plain for item in items[:most]]
     if len(shown) < len(items):
         shown.append(f"and {len(items) - len(shown):,} more")
     heading = f"{title}: {len(items):,}" if items else f"{title}: none"

@@ -1,9 +1,8 @@
 """Another corpus's labels, in the words of a trained run."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
-from capsjax.data.corpus import Corpus, merged_names, relabel
+from capsjax.data.corpus import Corpus, merged_names, noted, relabel
 from capsjax.data.names import class_key
 
 
@@ -34,4 +33,4 @@ def as_known(corpus: Corpus, known: Sequence[str], merges: Sequence[str] = ()) -
 
     names = {label: renamed(label) for label in labels}
     notes = (f"'{old}' counts as '{names[old]}'." for old in corpus.classes if names[old] != old)
-    return replace(relabel(corpus, names), notes=(*corpus.notes, *notes))
+    return noted(relabel(corpus, names), *notes)

@@ -13,6 +13,7 @@ from capsjax.data.names import class_key, plain
 from capsjax.data.tables import read_table
 from capsjax.errors import CapsjaxError
 
+MELD_TABLE = "_sent_emo"  # after train, dev or test
 NO_CLASS = ""  # the label of a clip that belongs to the corpus but to none of its classes
 
 
@@ -192,7 +193,7 @@ def _meld_table(folder: Path) -> tuple[str, dict[tuple[str, ...], dict[str, str]
         re.search(r"(?<![a-z])(train|dev|test)(?![a-z])", place.name.lower()) for place in near
     )
     part = next((match[1] for match in named if match), "<part>")
-    name = f"{part}_sent_emo.csv"
+    name = f"{part}{MELD_TABLE}.csv"
     for place in near:
         for table in (*place.glob(name), *sorted(place.glob(f"*/{name}"))):
             rows = read_table(table, ("emotion", "speaker", "dialogue_id", "utterance_id"))

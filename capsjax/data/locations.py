@@ -20,24 +20,30 @@ def locate(cells: Iterable[str], folder: Path, search: bool) -> tuple[dict[str, 
 
     Other places are tried only when none of the relative paths leads to a file from there.
     """
-    names = {cell: os.path.expanduser(cell.replace("\\", "/")) for cell in cells}  # noqa: PTH111
+    names = {cell: cell.replace("\\", "/") for cell in cells}
     relative = {cell: name for cell, name in names.items() if not Path(name).is_absolute()}
+    files = _starting_at(folder, names)
+    if not (search and relative) or any(os.path.isfile(files[cell]) for cell in relative):  # noqa: PTH113
+        return files, []
+    places = {Path.cwd(): "from the working folder"}
+    places |= dict.fromkeys(folder.parents[:FOLDERS_UP], "from a folder above the table")
 
-    def start_at(base: Path) -> dict[str, Path]:
-        return {cell: Path(os.path.normpath(base / name)) for cell, name in names.items()}
+    def count(base: Path) -> int:
+        return sum(map(os.path.isfile, _starting_at(base, relative).values()))
 
-    def leads_to_files(base: Path) -> bool:
-        return any(os.path.isfile(base / name) for name in relative.values())  # noqa: PTH113
+    base = max(places, key=count)
+    if count(base) < len(relative) and len(found := _below(folder, relative)) > count(base):
+        return files | found, ["The files were found by name, in the folders below the table."]
+    if count(base):
+        return _starting_at(base, names), [f"The table's paths start {places[base]}."]
+    return files, []
 
-    if not (search and relative) or leads_to_files(folder):
-        return start_at(folder), []
-    places = {Path.cwd(): "the working folder"}
-    places |= dict.fromkeys(folder.parents[:FOLDERS_UP], "a folder above the table")
-    found, where = _below(folder, relative), "by name in the folders below the table"
-    for base, place in places.items():
-        if not found and leads_to_files(base):
-            found, where = start_at(base), f"from {place}"
-    return start_at(folder) | found, [f"The files were found {where}."] if found else []
+
+def _starting_at(base: Path, names: dict[str, str]) -> dict[str, Path]:
+    paths = {
+        cell: Path(name).expanduser() if name[:2] == "~/" else name for cell, name in names.items()
+    }
+    return {cell: Path(os.path.normpath(base / path)) for cell, path in paths.items()}
 
 
 def _below(folder: Path, names: dict[str, str]) -> dict[str, Path]:

@@ -1,12 +1,11 @@
 """A corpus listed in a table, and a corpus written as one."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from capsjax.data.cells import number
 from capsjax.data.columns import (
     USUAL,
     Meanings,
@@ -14,12 +13,12 @@ from capsjax.data.columns import (
     find_meanings,
     other_columns,
     spans,
-    vote_columns,
 )
 from capsjax.data.corpus import Clip, Corpus, clip_ids, segment_id
 from capsjax.data.locations import locate
 from capsjax.data.names import class_key, class_name, listed, plain, role_names, speaker_key
 from capsjax.data.sheets import SUFFIXES, Frame, NoTable, Table, find_tables, title
+from capsjax.data.votes import counted_votes, majority, vote_columns, voted_classes
 from capsjax.errors import CapsjaxError
 
 LARGEST_MANIFEST_MB = 64
@@ -132,7 +131,7 @@ def _tables(source: Path | Frame, chosen: Meanings, labelled: bool) -> list[Tabl
 def _rows(table: Table, source: Path | Frame, chosen: Meanings, wanted: Collection[str]) -> Listing:
     where = title(source)
     found = find_meanings(table, chosen, wanted, where)
-    voted = _voted_classes(table, found) if "label" in wanted else {}
+    voted = voted_classes(table, found) if "label" in wanted else {}
     others = other_columns(table.header, [*found.values(), *voted])
     others |= {found[meaning]: meaning for meaning in ("split", "fold") if meaning in found}
     for row in table.rows:
@@ -156,11 +155,11 @@ def _rows(table: Table, source: Path | Frame, chosen: Meanings, wanted: Collecti
             plain(row[found[meaning]]) if meaning in found else ""
             for meaning in ("id", "label", "speaker", "sentence")
         )
-        votes = _votes(row, voted, f"{where}: '{row[found['path']]}'")
+        votes = counted_votes(row, voted, f"{where}: '{row[found['path']]}'")
         return Clip(
             id,
             files[row[found["path"]]],
-            class_name(label) if "label" in found else _majority(votes),
+            class_name(label) if "label" in found else majority(votes),
             speaker or None,
             sentence or None,
             start,
@@ -172,36 +171,6 @@ def _rows(table: Table, source: Path | Frame, chosen: Meanings, wanted: Collecti
     times = spans(table, found, where)
     clips = [clip(row, *span) for row, span in zip(table.rows, times, strict=True)]
     return Listing(clips, origins, notes)
-
-
-def _voted_classes(table: Table, found: Meanings) -> dict[str, str]:
-    """The class of each column of votes, in the labels' own words. `votes_up` counts no class."""
-    voted = vote_columns([name for name in table.header if name not in found.values()])
-    if "label" not in found:
-        return voted
-    labels = sorted({class_name(row[found["label"]]) for row in table.rows})
-    spelt = {class_key(label): label for label in labels}
-    voted = {n: c if c in labels else spelt.get(class_key(c), c) for n, c in voted.items()}
-    return voted if set(voted.values()) & set(labels) else {}
-
-
-def _votes(row: dict[str, str], voted: Mapping[str, str], whose: str) -> dict[str, float]:
-    votes: dict[str, float] = {}
-    for column, name in voted.items():
-        try:
-            if (count := number(row[column] or "0")) < 0:
-                raise ValueError
-        except ValueError:
-            raise CapsjaxError(f"{whose} has '{row[column]}' for {column}, not a count") from None
-        if count:
-            votes[name] = votes.get(name, 0) + count
-    return votes
-
-
-def _majority(votes: Mapping[str, float]) -> str:
-    """The class with the most votes. A tie has none."""
-    leaders = [name for name, count in votes.items() if count == max(votes.values())]
-    return leaders[0] if len(leaders) == 1 else ""
 
 
 def _agreed(one: Clip, other: Clip, where: str) -> Clip:

@@ -1,7 +1,7 @@
 """Which of a corpus's clips someone else's list means: by id, or else by path."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,38 +27,49 @@ def match_clips(
 ) -> dict[Mention, list[str]]:
     """The ids, of dropped clips too, that each mention means. A file means all of its segments."""
     clips = (*corpus.clips, *corpus.dropped)
-    ids = {clip.id for clip in clips}
+    by_id = _by_id({mention.id for mention in mentions} - {""}, clips)
     in_file: dict[Path, list[Clip]] = defaultdict(list)
-    respelt: dict[str, set[str]] = defaultdict(set)
     for clip in clips:
         in_file[clip.path].append(clip)
-        # The table's own `id` column, and an id such as 007 that a spreadsheet has made 7.
-        respelt[spelling_key(clip.columns.get("other_id", ""))].add(clip.id)
-        respelt[spelling_key(clip.id)].add(clip.id)
     index = by_tail(list(in_file))
-    paths = {mention.path for mention in mentions if mention.path and mention.id not in ids}
-    endings = _endings(paths, index)
-    known = ids_by_name(path for path in paths if not endings[path])
+    endings = _endings({mention.path for mention in mentions} - {""}, index)
+    known = ids_by_name(path for path, ending in endings.items() if not ending)
+    ids = {clip.id for clip in clips}
 
-    def by_path(mention: Mention, ending: Tail) -> list[str]:
-        files = index.get(ending, [])
+    def meant(mention: Mention) -> list[str]:
+        files = index.get(endings[mention.path] if mention.path else tail(mention.id), [])
+        named = by_id.get(mention.id)
+        # Beside the path of another clip, an id is only a row's number.
+        if named and (named.path in files or not (mention.path and files)):
+            return [named.id]
         if len(set(map(tail, files))) > 1:
             raise CapsjaxError(f"{where}: '{mention}' could be any of {listed(files)}")
         files = [file for file in files if file.name == Path(mention.path).name] or files
         span = segment_id("", mention.start, mention.end)
         found = [clip for file in files for clip in in_file[file]]
-        return [c.id for c in found if not span or segment_id("", c.start, c.end) in (span, "")]
-
-    def meant(mention: Mention) -> list[str]:
-        if plain(mention.id) in ids:
-            return [plain(mention.id)]
-        if mention.path:
-            found = by_path(mention, endings[mention.path])
-            return found or list({known.get(mention.path, "")} & ids)
-        alike = respelt.get(spelling_key(mention.id), set()) if mention.id else set()
-        return list(alike) if len(alike) == 1 else by_path(mention, tail(mention.id))
+        found = [c for c in found if not span or segment_id("", c.start, c.end) in (span, "")]
+        return [clip.id for clip in found] or list({known.get(mention.path, "")} & ids)
 
     return {mention: meant(mention) for mention in mentions}
+
+
+def _by_id(names: Collection[str], clips: Sequence[Clip]) -> dict[str, Clip]:
+    """By the clips' ids, or by their table's own `id` column if that accounts for more names.
+
+    An id such as 007 is also found when a spreadsheet has made it 7.
+    """
+
+    def found(ids: list[str]) -> dict[str, Clip]:
+        index: dict[str, list[Clip]] = defaultdict(list)
+        exact: dict[str, list[Clip]] = defaultdict(list)
+        for id, clip in zip(ids, clips, strict=True):
+            index[spelling_key(id)].append(clip)
+            exact[id].append(clip)
+        alike = {name: exact[plain(name)] or index[spelling_key(name)] for name in names}
+        return {name: some[0] for name, some in alike.items() if len(some) == 1}
+
+    others = [clip.columns.get("other_id", "") for clip in clips]
+    return max(found([clip.id for clip in clips]), found(others), key=len)
 
 
 def _endings(paths: Collection[str], index: dict[Tail, list[Path]]) -> dict[str, Tail]:

@@ -32,7 +32,7 @@ _EMOTION_OF, _ROLE_OF = (
     for table in (EMOTIONS, _ROLES)
 )
 _UNKNOWN = re.compile(
-    r"[-–—?.\s]*|n[/.]?a\.?|<na>|nan|nat|null|xxx+|unk|unknown|undefined|unlabell?ed|missing"
+    r"[-–—?.\s]*|n[/.]?a\.?|<na>|nan|null|xxx+|unk|unknown|undefined|unlabell?ed|missing"
     r"|not (known|available)|#n/a|#name\?|#[a-z/0]+!"
 )
 # `none` and -1 can be classes, but are nobody.
@@ -51,17 +51,16 @@ def class_name(label: str) -> str:
 
 def is_unknown(cell: str) -> bool:
     """Whether a cell is empty, a spreadsheet's error, or a word such as `NA`."""
-    is_given_name = cell in ("Na", "Nan", "Nat")
+    is_given_name = cell in ("Na", "Nan")
     return not is_given_name and bool(_UNKNOWN.fullmatch(class_name(cell)))
 
 
 @lru_cache(4096)
 def spelling_key(name: str) -> str:
     """Equal for `Take 03` and `take_3`, and for `3` and `3.0`."""
-    name = re.sub(r"[\0\u200b\ufeff]", "", class_name(name)).casefold()
-    if match := re.fullmatch(r"(-?)0*(\d+?)(?:[.,](?=\d)(\d*?)0*)?", name, re.ASCII):
-        return f"{match[1]}{match[2]}.{match[3] or ''}".rstrip(".")
-    name = re.sub(r"(?<![\d.])0+(?=\d)", "", name)
+    name = re.sub(r"[\0\u200b\ufeff]|\x1b\[[\d;]*m", "", class_name(name)).casefold()
+    name = re.sub(r"^(-?\d+)[.,]0+$", r"\1", name)
+    name = re.sub(r"(?<!\d)(?<!\d[.,])0+(?=\d)", "", name)
     return re.sub(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W_])|(?<=\d)[\s_.-]+(?=[^\W\d_])", "", name)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from capsjax.data.columns import usual_meaning
-from capsjax.data.corpus import Clip, Corpus
-from capsjax.data.locations import tail
+from capsjax.data.corpus import Clip, Corpus, noted
+from capsjax.data.locations import Tail, tail
 from capsjax.data.names import class_name
 from capsjax.errors import CapsjaxError
 
@@ -27,7 +27,7 @@ class Pattern:
 
     def fields(self, path: Path, folder: Path | None) -> dict[str, str]:
         """From the path below `folder`, or with no folder from its shortest ending that fits."""
-        parts = tail(path.relative_to(folder) if folder and path.is_relative_to(folder) else path)
+        parts = _below(path, folder)
         for start in [0] if folder else reversed(range(len(parts))):
             if match := self.regex.fullmatch("/".join(parts[start:])):
                 return match.groupdict()
@@ -65,40 +65,33 @@ def parse_pattern(text: str) -> Pattern:
 
 def _field_name(name: str, text: str) -> str:
     meaning = usual_meaning(name)
-    if meaning in ("id", "path", "start", "end"):
-        raise CapsjaxError(
-            f"--pattern '{text}' cannot set a clip's {meaning}; write * for {{{name}}}"
-        )
-    return meaning or name
+    if meaning in ("start", "end"):
+        raise CapsjaxError(f"--pattern '{text}' cannot cut segments; list those in a manifest")
+    return f"other_{name}" if meaning in ("id", "path") else meaning or name
 
 
 def with_fields(corpus: Corpus, pattern: Pattern, folder: Path | None) -> Corpus:
     """The corpus with what the pattern reads from its paths, which overrules what it had."""
-    fields = [pattern.fields(clip.path, folder) for clip in corpus.clips]
-    misfits = [clip.path for clip, found in zip(corpus.clips, fields, strict=True) if not found]
+    fields = {clip.id: pattern.fields(clip.path, folder) for clip in corpus.clips}
+    misfits = [clip for clip in corpus.clips if not fields[clip.id]]
+    example = "/".join(_below(misfits[0].path, folder)) if misfits else ""
     if len(misfits) == len(fields):
-        raise misfit_error(pattern, misfits[0], folder)
+        raise CapsjaxError(
+            f"--pattern '{pattern.text}' fits no file. It must cover a path such as '{example}'; "
+            "* stands for part of one name, and **/ for any folders"
+        )
     origin = f"the pattern '{pattern.text}'"
     origins = {_ORIGINS[name]: origin for name in pattern.names if name in _ORIGINS}
-    notes = [misfit_note(misfits)] if misfits else []
-    return replace(
-        corpus,
-        clips=tuple(map(_filled, corpus.clips, fields)),
-        origins={**corpus.origins, **origins},
-        notes=(*corpus.notes, *notes),
-    )
+    clips = tuple(_filled(clip, fields[clip.id]) for clip in corpus.clips)
+    corpus = replace(corpus, clips=clips, origins={**corpus.origins, **origins})
+    if not misfits:
+        return corpus
+    name = misfits[0].path.name
+    return noted(corpus, f"{len(misfits):,} files, such as '{name}', do not fit the pattern.")
 
 
-def misfit_error(pattern: Pattern, example: Path, folder: Path | None) -> CapsjaxError:
-    shown = example.relative_to(folder) if folder and example.is_relative_to(folder) else example
-    return CapsjaxError(
-        f"--pattern '{pattern.text}' fits no file. It must cover a path such as "
-        f"'{'/'.join(tail(shown))}', in which * stands for part of one name and **/ for any folders"
-    )
-
-
-def misfit_note(misfits: list[Path]) -> str:
-    return f"{len(misfits):,} files, such as '{misfits[0].name}', do not fit the pattern."
+def _below(path: Path, folder: Path | None) -> Tail:
+    return tail(path.relative_to(folder) if folder and path.is_relative_to(folder) else path)
 
 
 def _filled(clip: Clip, fields: Mapping[str, str]) -> Clip:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from capsjax.data.cells import number
-from capsjax.data.corpus import Corpus, leave_out, relabel
+from capsjax.data.corpus import Corpus, leave_out, noted, relabel
 from capsjax.data.names import (
     class_key,
     is_unknown,
@@ -23,10 +23,6 @@ def settled(corpus: Corpus) -> Corpus:
     return _one_split(_one_name_a_speaker(_one_name_a_class(_labelled(corpus))))
 
 
-def _noted(corpus: Corpus, *notes: str) -> Corpus:
-    return replace(corpus, notes=(*corpus.notes, *notes))
-
-
 def _labelled(corpus: Corpus) -> Corpus:
     """Leave out the clips marked `NA` and the like, and refuse ratings."""
     origin = corpus.origins.get("labels", "its labels")
@@ -38,7 +34,7 @@ def _labelled(corpus: Corpus) -> Corpus:
                     "become a class of its own. capsjax predicts classes: group the ratings into a "
                     "few, such as low and high, or name another column with --columns label=NAME"
                 )
-    marks = set(filter(is_unknown, corpus.classes))
+    marks = set(filter(is_unknown, corpus.classes)) - ({"-"} if "+" in corpus.classes else set())
     ids = [clip.id for clip in corpus.clips if clip.label in marks]
     if len(ids) == len(corpus.clips):
         raise CapsjaxError(f"{corpus.name}: no clip has a label in {origin}")
@@ -46,7 +42,7 @@ def _labelled(corpus: Corpus) -> Corpus:
         return corpus
     marked = f" (marked {listed(marks - {''})})" if any(marks) else ""
     note = f"Left out {len(ids):,} clips that have no label{marked}: {listed(ids, 3)}."
-    return _noted(leave_out(corpus, ids), note)
+    return noted(leave_out(corpus, ids), note)
 
 
 def _one_name_a_class(corpus: Corpus) -> Corpus:
@@ -59,7 +55,7 @@ def _one_name_a_class(corpus: Corpus) -> Corpus:
     if all(label == name for label, name in spelt.items()):
         return corpus
     voted = {name: name for clip in corpus.clips for name in clip.votes}
-    return _noted(relabel(corpus, voted | spelt), *_merge_notes(spelt, "class"))
+    return noted(relabel(corpus, voted | spelt), *_merge_notes(spelt, "class"))
 
 
 def _one_name_a_speaker(corpus: Corpus) -> Corpus:
@@ -73,7 +69,7 @@ def _one_name_a_speaker(corpus: Corpus) -> Corpus:
         notes.append(f"{count:,} clips marked {listed(marks)} have no speaker.")
     if not any(spelt.values()):
         origins["speakers"] = "nowhere"
-    return _noted(replace(corpus, clips=tuple(clips), origins=origins), *notes)
+    return noted(replace(corpus, clips=tuple(clips), origins=origins), *notes)
 
 
 def _merge_notes(spelt: dict[str, str], kind: str) -> list[str]:
@@ -101,7 +97,7 @@ def _one_split(corpus: Corpus) -> Corpus:
         origins = dict(corpus.origins)
         notes.append(f"There is only one part in {origins.pop('split')}, so it gives no split.")
         corpus = replace(corpus, origins=origins)
-    return _noted(corpus, *notes)
+    return noted(corpus, *notes)
 
 
 def own_split_columns(corpus: Corpus) -> list[str]:

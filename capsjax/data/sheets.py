@@ -130,9 +130,14 @@ def _decoded(path: Path, data: bytes) -> str:
 
     # No text is too odd to be a table's, and what is valid as UTF-8 is UTF-8.
     readings = from_bytes(data, threshold=1e9, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    if not readings:
-        raise CapsjaxError(f"{path} is not text that can be read; save the table as 'CSV UTF-8'")
-    return str(min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset))
+    best = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
+    # Western words have few accents in a row; another script's bytes would be read as many.
+    if best is None or (best.encoding == "cp1252" and re.search(rb"[\x80-\xff]{4}", data)):
+        raise CapsjaxError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252; "
+            "save the table as 'CSV UTF-8' or as a workbook"
+        )
+    return str(best)
 
 
 def _delimited_rows(
@@ -156,7 +161,13 @@ def _delimited_rows(
 
 def _sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
     """The cells of each visible sheet. Cells merged down a column all hold the value."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+        CellError,
+        SheetTypeEnum,
+        SheetVisibleEnum,
+    )
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -169,8 +180,10 @@ def _sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
         raise CapsjaxError(f"{path} is not a workbook that can be read: {error}") from None
     grids = {}
     for sheet in sheets:
-        values = sheet.to_python(skip_empty_area=False)
-        grid = grids[sheet.name] = [[_unescaped(text(value)) for value in row] for row in values]
+        grid = grids[sheet.name] = [
+            [cell.value if isinstance(cell, CellError) else _unescaped(text(cell)) for cell in row]
+            for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        ]
         for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
             for row in grid[top + 1 : bottom + 1]:
                 row[column : column + 1] = grid[top][column : column + 1]

@@ -8,10 +8,11 @@ from capsjax.data.corpus import Corpus
 from capsjax.data.demo import demo_corpus
 from capsjax.data.download import ARCHIVES, download
 from capsjax.data.folders import read_folder
+from capsjax.data.layouts import MELD_TABLE
 from capsjax.data.manifest import read_manifest
 from capsjax.data.patterns import parse_pattern, with_fields
 from capsjax.data.settling import settled
-from capsjax.data.sheets import Frame
+from capsjax.data.sheets import Frame, NoTable
 from capsjax.errors import CapsjaxError
 
 
@@ -40,5 +41,17 @@ def open_corpus(
             names = ", ".join(["demo", *ARCHIVES])
             raise CapsjaxError(f"no corpus at '{source}'; pass {names}, a folder or a manifest")
         name, source = path.stem, path
-    corpus = read_manifest(name, [source], columns, not (fields and "label" in fields.names))
+    try:
+        corpus = read_manifest(name, [source], columns, not (fields and "label" in fields.names))
+    except NoTable:
+        if columns or not name.endswith(MELD_TABLE):
+            raise
+        corpus = _meld_part(source)
     return settled(with_fields(corpus, fields, None) if fields else corpus)
+
+
+def _meld_part(table: Path) -> Corpus:
+    """MELD's tables name no files, so each is read by way of the folder that it lies in."""
+    corpus, part = read_folder(table.parent), table.stem.removesuffix(MELD_TABLE)
+    clips = tuple(clip for clip in corpus.clips if clip.columns.get("split") == part)
+    return Corpus(table.stem, clips, origins=corpus.origins)

@@ -11,9 +11,9 @@ from jaxtyping import Shaped
 from capsjax.data.columns import candidates, find_meanings, spans
 from capsjax.data.corpus import Corpus
 from capsjax.data.matching import Mention, match_clips
-from capsjax.data.names import listed, role_names, spelling_key
+from capsjax.data.names import listed, role_names
 from capsjax.data.sheets import NoTable, Table
-from capsjax.data.tables import one_table
+from capsjax.data.tables import number, one_table
 from capsjax.errors import CapsjaxError
 
 ROLES = ("unused", "train", "validation", "test")  # in rising order of claim on a recording
@@ -76,8 +76,8 @@ def read_roles(path: Path, corpus: Corpus) -> Roles:
     roles = np.array([[given[fold].get(id, "unused") for id in ids] for fold in folds], ROLE_TYPE)
     if repeated := [ids[i] for i in np.flatnonzero((roles == "test").sum(axis=0) > 1)]:
         raise CapsjaxError(f"{path} tests {listed(repeated)} in more than one fold")
-    # A file with folds and no roles trains on the clips that its other folds test.
-    if not any(role != "test" for _, _, role in rows):
+    # A file that only says which fold tests each clip trains on those of the other folds.
+    if all(role == "test" for _, _, role in rows):
         roles[(roles == "test").any(axis=0) & (roles != "test")] = "train"
     return roles
 
@@ -99,14 +99,18 @@ def _table_rows(path: Path) -> Iterator[_Row]:
     words = [row[column] if column else "test" for row in table.rows]
     roles = role_names(words)
     for row, mention, word in zip(table.rows, _mentions(table, path), words, strict=True):
-        fold = re.fullmatch(r"(?:fold)?(\d{1,9})", spelling_key(row.get("fold", "0")))
-        if not fold:
-            raise CapsjaxError(
-                f"{path}: the fold of '{mention}' is '{row['fold']}', not a whole number"
-            )
         if word not in roles:
             raise CapsjaxError(f"{path}: the role of '{mention}' is '{word}', not {listed(ROLES)}")
-        yield int(fold[1]), mention, roles[word]
+        try:
+            if not (
+                fold := number(re.sub(r"(?i)^fold[ _-]?", "", row.get("fold", "0")))
+            ).is_integer():
+                raise ValueError
+        except ValueError:
+            raise CapsjaxError(
+                f"{path}: the fold of '{mention}' is '{row['fold']}', not a whole number"
+            ) from None
+        yield int(fold), mention, roles[word]
 
 
 def _mentions(table: Table, path: Path) -> list[Mention]:

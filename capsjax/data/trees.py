@@ -48,9 +48,9 @@ def folder_levels(files: Sequence[Path]) -> list[Tail]:
 
 
 def are_affects(names: Collection[str]) -> bool:
-    """Whether at least half of the names speak of an emotion, or of something like one."""
+    """Whether most of the names speak of an emotion, or of something like one."""
     tokens = ({class_key(word) for word in (name, *_SEPARATOR.split(name))} for name in names)
-    return 2 * sum(bool(words & _AFFECTS) for words in tokens) >= len(names)
+    return 2 * sum(bool(words & _AFFECTS) for words in tokens) > len(names)
 
 
 def meaning(names: Collection[str]) -> str:

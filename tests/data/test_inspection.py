@@ -37,3 +37,23 @@ def test_counts_and_findings_keep_the_users_text(write_clips):
 def test_every_unreadable_file_is_listed_even_if_nothing_can_be_read(tmp_path):
     lines = shown(tmp_path, [f"{n}.wav,sad," for n in range(30)])
     assert sum(line.endswith("no such file") for line in lines) == 30
+
+
+def test_it_says_how_the_corpus_was_read(write_clips):
+    lines = shown(
+        write_clips("a.wav", "b.wav"), ["a.wav,\x1bsad,Ann", "b.wav,joy,ann", "c.wav,NA,"]
+    )
+    assert {
+        "Classes: \\x1bsad, joy",
+        "Labels from the column 'label'",
+        "Speakers from the column 'speaker'",
+        "Each of these is one speaker: 'Ann = ann'.",
+        "Left out 1 clips that have no label (marked 'na'): 'c'.",
+    } <= set(lines)
+
+
+def test_a_damaged_file_is_named(write_clips):
+    folder = write_clips("a.wav")
+    (folder / "a.wav").write_bytes((folder / "a.wav").read_bytes()[:-100])
+    lines = shown(folder, ["a.wav,sad,"])
+    assert lines[lines.index("Damaged files: 1") + 1].startswith("a: ")

@@ -38,6 +38,12 @@ TREES = {
         "Emotion Speech Dataset/0017/Surprise/0017_001750.wav": "0017_001750 surprise 0017 en350",
         "0011_001051.wav": "0011_001051 sad 0011 en001",
     },
+    "tess": {
+        "OAF_angry/OAF_back_angry.wav": "OAF_back_angry angry OAF back",
+        "OAF_neutral/OA_bite_neutral.wav": "OAF_bite_neutral neutral OAF bite",
+        "YAF_pleasant_surprised/YAF_back_ps.wav": "YAF_back_ps surprise YAF back",
+        "YAF_dog_sad.wav": "YAF_dog_sad sad YAF dog",
+    },
     "susas": {
         "speech/simulated/nyc1/loud/brake2.sph": "nyc1_loud_brake2 loud nyc1 brake",
         "speech/actual/roller/f1/freefall/go1.sph": "f1_freefall_go1 freefall f1 go",
@@ -84,6 +90,13 @@ def test_iemocap_tells_the_two_actors_apart_and_gives_both_class_sets(iemocap):
         "sad": "Ses03F",
         "happy": "Ses03M",
         "excited": "Ses03F",
+        "frustrated": "Ses03M",
+    }
+    assert len(corpus.dropped) == 6
+    assert set(corpus.column("session")) == {"3"}
+    assert set(zip(corpus.column("speaker"), corpus.column("sex"), strict=True)) == {
+        ("Ses03F", "female"),
+        ("Ses03M", "male"),
     }
     for happy, count in [("happy", 1), ("happy+excited", 2)]:
         chosen = choose_classes(corpus, ("angry", happy, "neutral", "sad"))
@@ -95,6 +108,29 @@ def test_iemocap_without_its_labels_is_refused(iemocap):
     shutil.rmtree(iemocap / "Session3/dialog")
     with pytest.raises(CapsjaxError, match=r"labels cannot be read.*EmoEvaluation"):
         open_corpus(iemocap)
+
+
+def test_meld_takes_labels_speakers_and_split_from_its_tables(write_clips):
+    parts = {
+        "train": ("train_splits", "Joey,joy"),
+        "dev": ("dev_splits_complete", "Ross,sadness"),
+        "test": ("output_repeated_splits_test", "Joey,anger"),
+    }
+    folder = write_clips(*(f"{place}/dia0_utt1.mp4" for place, _ in parts.values()))
+    header = "Utterance,Speaker,Emotion,Dialogue_ID,Utterance_ID,StartTime"
+    for part, (_, cells) in parts.items():
+        (folder / f"{part}_sent_emo.csv").write_text(f'{header}\nHi,{cells},0,1,"00:20:57,256"')
+    assert [
+        (c.id, c.label, c.speaker, c.columns["split"], c.start) for c in open_corpus(folder).clips
+    ] == [
+        ("dev/dia0_utt1", "sad", "Ross", "validation", None),
+        ("test/dia0_utt1", "angry", "Joey", "test", None),
+        ("train/dia0_utt1", "happy", "Joey", "train", None),
+    ]
+    assert open_corpus(folder / "dev_sent_emo.csv").classes == ("sad",)
+    (folder / "dev_sent_emo.csv").unlink()
+    with pytest.raises(CapsjaxError, match=r"no dev_sent_emo\.csv"):
+        open_corpus(folder)
 
 
 def test_susas_folders_that_are_no_condition_are_left_out(write_clips):
@@ -118,4 +154,6 @@ def test_real_corpora_have_their_published_counts(real_data, name, speakers, sen
     found = Counter(clip.label for clip in corpus.clips)
     assert [found[label] for label in corpus.classes] == counts
     assert len(corpus.speakers) == speakers
+    sexes = {clip.speaker: clip.columns["sex"] for clip in corpus.clips}
+    assert Counter(sexes.values()) == {"female": speakers / 2, "male": speakers / 2}
     assert len({clip.sentence for clip in corpus.clips}) == sentences

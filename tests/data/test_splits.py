@@ -9,9 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsjax.data.corpus import Clip, Corpus
+from capsjax.data.corpus import Clip, Corpus, choose_classes, leave_out
 from capsjax.data.sources import open_corpus
-from capsjax.data.splits import SplitConfig, inner_folds, make_split, shared_speakers, write_split
+from capsjax.data.splits import (
+    SplitConfig,
+    default_kind,
+    inner_folds,
+    make_split,
+    shared_speakers,
+    unknown_speakers,
+    write_split,
+)
 from capsjax.data.tables import read_table
 from capsjax.errors import CapsjaxError
 
@@ -165,7 +173,7 @@ def test_a_handwritten_file_leaves_the_rest_and_copies_unused(tmp_path):
         ("00sad,0,train nobody,0,test", "'nobody'"),
         ("00sad,0,train 00sad,0,test", "two roles"),
         ("00sad,0,test 00sad,1,test", "'00sad' in more than one fold"),
-        ("00sad,0,dev", "role of '00sad' is 'dev'"),
+        ("00sad,0,spare", "role of '00sad' is 'spare'"),
         ("00sad,one,test", "fold of '00sad' is 'one'"),
         ("00sad,0,train 10angry,0,test", "only the test side has the class 'angry'"),
         ("00sad,0,train 10sad,0,test", "too few to spare"),
@@ -180,8 +188,12 @@ def test_a_bad_file_gets_a_message(tmp_path, rows, message):
 @pytest.mark.parametrize(
     ("corpus", "settings", "message"),
     [
-        (changed(TOY, speaker=None), {}, "no speaker.*--split random"),
-        (toy(speakers=1), {}, "same speaker.*--split random"),
+        (
+            changed(TOY, speaker=None),
+            {},
+            "(?s)no speaker.*--columns.*--pattern.*--split random.*points",
+        ),
+        (toy(speakers=1), {}, "(?s)same speaker.*--split random"),
         (changed(TOY, sentence=None), {"kind": "speaker-text"}, "no sentence.*--split speaker"),
         (changed(TOY, label="sad"), {}, "only the class 'sad'"),
         (changed(TOY, lambda c: c.speaker == "s0", label="odd"), {"folds": 2}, "class 'odd'"),
@@ -192,6 +204,11 @@ def test_a_bad_file_gets_a_message(tmp_path, rows, message):
         (TOY, {"kind": "speaker-text", "folds": 2}, "single hold-out"),
         (TOY, {"test_speakers": 10}, "from 1 to 9"),
         (TOY, {"kind": "random", "test_speakers": 2}, "--test-speakers"),
+        (TOY, {"kind": "given"}, "no split of its own"),
+        (TOY, {"kind": "none", "folds": 2}, "tests nothing"),
+        (TOY, {"kind": "random", "folds": "all"}, "--folds all needs"),
+        (TOY, {"folds": "many"}, "--folds"),
+        (TOY, {"kind": "sentence", "folds": 5}, "as many values of 'sentence'"),
         (TOY, {"kind": "speakers"}, "'speakers' is not speaker"),
     ],
 )
@@ -239,5 +256,202 @@ def test_emobox_lists_are_matched_to_any_packaging(write_clips, ours, theirs):
         expected = {folder / ours.format(n=fold + 1, **emotion) for emotion in emotions}
         assert set(values(split, "test", "path", fold, corpus)) == expected
     (lists / "x_test_fold_2.jsonl").write_text("{")
-    with pytest.raises(CapsjaxError, match=r"x_test_fold_2\.jsonl is not an EmoBox list"):
+    with pytest.raises(CapsjaxError, match=r"x_test_fold_2\.jsonl is not JSON"):
         make_split(corpus, config)
+
+
+def with_columns(**columns):
+    """The toy corpus, with columns that are functions of each speaker's number."""
+    clips = (
+        replace(
+            clip, columns={name: str(of(int(clip.speaker[1:]))) for name, of in columns.items()}
+        )
+        for clip in TOY.clips
+    )
+    return replace(TOY, clips=tuple(clips))
+
+
+def column_values(corpus, split, role, name, fold=0):
+    return {corpus.column(name)[i] for i in split.indices(fold, role)}
+
+
+@pytest.mark.parametrize(
+    ("config", "tested", "validated"),
+    [
+        (SplitConfig("speaker", seed=1), "s2 s4", "s1"),
+        (SplitConfig("speaker", folds=3), "s0 s1 s3 s7", "s9"),
+    ],
+)
+def test_a_seed_draws_what_it_drew_for_saved_runs(config, tested, validated):
+    split = make_split(TOY, config, (), validation=True)
+    assert sorted(values(split, "test", "speaker")) == tested.split()
+    assert sorted(values(split, "validation", "speaker")) == validated.split()
+
+
+def test_all_folds_leave_out_one_speaker_at_a_time():
+    split = make_split(TOY, SplitConfig(folds="all"))
+    assert [list(values(split, "test", "speaker", n)) for n in range(10)] == [
+        [s] for s in TOY.speakers
+    ]
+
+
+@pytest.mark.parametrize("folds", [1, 2, "all"])
+def test_a_columns_values_stay_apart(folds):
+    corpus, config = with_columns(session=lambda n: n // 2), SplitConfig("Session", folds)
+    split = make_split(corpus, config, (), validation=True)
+    assert split.folds == (5 if folds == "all" else folds)
+    for some in (split, inner_folds(corpus, split, config, 2)):
+        for fold in range(some.folds):
+            train, test = (
+                column_values(corpus, some, r, "session", fold) for r in ("train", "test")
+            )
+            assert test and not train & test
+    validated = column_values(corpus, split, "validation", "session", split.folds - 1)
+    assert not validated & column_values(corpus, split, "train", "session", split.folds - 1)
+
+
+def test_a_column_with_too_few_values_is_divided_further_by_speaker():
+    corpus, config = with_columns(corpus=lambda n: n // 5), SplitConfig("corpus")
+    split = make_split(corpus, config, (), validation=True)
+    assert list(values(split, "validation", "speaker").values()) == [12]
+    assert shared_speakers(corpus, inner_folds(corpus, split, config, 3)) == (0, 5)
+
+
+@pytest.mark.parametrize(("corpus", "held"), [(TOY, 1), (changed(TOY, speaker=None), 0)])
+def test_none_trains_on_everything_but_validation(corpus, held):
+    config = SplitConfig("none")
+    assert set(make_split(corpus, config).roles[0]) == {"train"}
+    split = make_split(corpus, config, (), validation=True)
+    assert Counter(split.roles[0]) == {"train": 108, "validation": 12}
+    assert len(column_values(corpus, split, "validation", "speaker") - {""}) == held
+    assert ((inner_folds(corpus, split, config, 3, (), True).roles == "test").sum(0) == 1).all()
+
+
+def test_the_corpus_own_split_is_the_default():
+    corpus = with_columns(split=lambda n: {0: "Test", 1: "dev", 2: ""}.get(n, "training"))
+    assert (default_kind(corpus), default_kind(TOY)) == ("given", "speaker")
+    assert default_kind(with_columns(split=lambda n: "train")) == "speaker"
+    split = make_split(corpus, SplitConfig("given"), (), validation=True)
+    sides = [list(values(split, role, "speaker")) for role in ("test", "validation", "unused")]
+    assert sides == [["s0"], ["s1"], ["s2"]]
+
+
+def test_a_fold_column_is_tested_in_turn_and_never_ignored():
+    corpus = with_columns(fold=lambda n: n + 1)
+    split = make_split(corpus, SplitConfig(default_kind(corpus)))
+    assert [list(values(split, "test", "speaker", n)) for n in range(10)] == [
+        [s] for s in TOY.speakers
+    ]
+    both = with_columns(fold=lambda n: n % 2, split=lambda n: "train" if n else "test")
+    with pytest.raises(CapsjaxError, match="both a split and folds"):
+        make_split(both, SplitConfig("given"))
+    assert list(values(make_split(both, SplitConfig("split")), "test", "speaker")) == ["s0"]
+    with pytest.raises(CapsjaxError, match="the parts '0', '1'"):
+        make_split(with_columns(split=lambda n: n % 2), SplitConfig("given"))
+
+
+def test_clips_without_a_speaker_are_counted(tmp_path):
+    config = saved(tmp_path, make_split(TOY, SplitConfig("speaker-text")))
+    corpus = changed(TOY, lambda clip: clip.label == "sad", speaker=None)
+    assert unknown_speakers(corpus, make_split(corpus, config)) == 20
+
+
+def calls(count, seconds):
+    """Two people in each call take turns, one segment starting every second."""
+    clips = (
+        Clip(
+            f"{c}@{t}",
+            Path(f"{c}.wav"),
+            "ab"[t % 2],
+            f"{c}{'xy'[t // 4 % 2]}",
+            None,
+            t,
+            t + seconds,
+        )
+        for c, t in product(range(count), range(16))
+    )
+    return Corpus("calls", tuple(clips))
+
+
+@pytest.mark.parametrize("folds", [1, 4])
+def test_a_recordings_segments_stay_on_one_side_of_a_random_split(folds):
+    corpus, config = calls(12, 1), SplitConfig("random", folds)
+    split = make_split(corpus, config, (), validation=True)
+    inner = inner_folds(corpus, split, config, 3, (), validation=True)
+    assert "unused" not in split.roles
+    for row in (*split.roles, *inner.roles):
+        assert len({(clip.path, role) for clip, role in zip(corpus.clips, row, strict=True)}) == 12
+
+
+@pytest.mark.parametrize(("count", "seconds"), [(1, 1), (3, 1), (3, 1.5)])
+def test_only_overlap_keeps_the_speakers_of_a_call_from_two_sides(count, seconds):
+    corpus = calls(count, seconds)
+    [row] = make_split(corpus, SplitConfig(), (), validation=True).roles
+    used = [pair for pair in zip(corpus.clips, row, strict=True) if pair[1] != "unused"]
+    assert (len(used) == len(row)) == (seconds == 1)
+    sides = [(a, b) for (a, x), (b, y) in product(used, used) if x != y and a.path == b.path]
+    assert sides and all(a.end <= b.start or b.end <= a.start for a, b in sides)
+
+
+def test_a_whole_file_overlaps_its_segments(tmp_path):
+    corpus = calls(2, 1)
+    corpus = replace(corpus, clips=(*corpus.clips, Clip("all", Path("0.wav"), "a")))
+    (tmp_path / "s.csv").write_text("id,role\nall,test\n0@15,train\n1@0,train")
+    split = make_split(corpus, SplitConfig(str(tmp_path / "s.csv")))
+    assert list(values(split, "train", "id", corpus=corpus)) == ["1@0"]
+
+
+def test_dropped_clips_are_unused_in_a_split_file(tmp_path):
+    whole = make_split(TOY, SplitConfig())
+    corpus = leave_out(choose_classes(TOY, ("angry", "sad")), IDS[:1])
+    kept = np.isin(IDS, [clip.id for clip in corpus.clips])
+    np.testing.assert_array_equal(
+        make_split(corpus, saved(tmp_path, whole)).roles, whole.roles[:, kept]
+    )
+
+
+NAMESAKES = "id,path,label\n2,a/1.wav,sad\n3,b/1.wav,sad\n1,007.wav,joy\n4,2.wav,joy"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,role\na/1,train\nb/1,test\n7,train",
+        "id,role\n2,train\n3,test\n1,train",
+        "id,role\na/1.wav,train\nb/1.wav,test\n007.wav,train",
+        "File;Set\nC:\\x\\a\\1.wav;Training\nC:\\x\\b\\1.flac;eval\n007.mp3;Training",
+        "id,path,split,fold\n2,a/1.wav,train,Fold 1\n3,b/1.wav,test,1.0\n1,007.wav,train,1E+00",
+    ],
+)
+def test_a_split_file_names_clips_by_id_or_path(tmp_path, text):
+    (tmp_path / "clips.csv").write_text(NAMESAKES)
+    (tmp_path / "s.csv").write_text(text)
+    corpus = open_corpus(tmp_path / "clips.csv")
+    [row] = make_split(corpus, SplitConfig(str(tmp_path / "s.csv"))).roles
+    roles = {clip.id: role for clip, role in zip(corpus.clips, row, strict=True)}
+    assert roles == {"a/1": "train", "b/1": "test", "007": "train", "2": "unused"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1.wav,test", "could be any of"),
+        ("a/1.wav,train\nb/1.wav,train\nc/1.wav,test", "not in clips: 'c/1.wav'"),
+    ],
+)
+def test_a_path_is_never_matched_by_guessing(tmp_path, rows, message):
+    (tmp_path / "clips.csv").write_text(NAMESAKES)
+    (tmp_path / "s.csv").write_text(f"path,role\n{rows}")
+    with pytest.raises(CapsjaxError, match=message):
+        make_split(open_corpus(tmp_path / "clips.csv"), SplitConfig(str(tmp_path / "s.csv")))
+
+
+def test_emobox_namesakes_are_matched_by_their_folders(tmp_path):
+    names = [f"{part}/turn{n}.wav" for part in ("test", "train") for n in (0, 1)]
+    (tmp_path / "clips.csv").write_text("path,label\n" + "\n".join(f"{x},{x[-5]}" for x in names))
+    (tmp_path / "fold_1").mkdir()
+    for part in ("train", "test"):
+        rows = (json.dumps({"wav": f"downloads/x/{name}"}) for name in names if part in name)
+        (tmp_path / f"fold_1/x_{part}_fold_1.jsonl").write_text("\n".join(rows))
+    split = make_split(open_corpus(tmp_path / "clips.csv"), SplitConfig(str(tmp_path)))
+    assert split.roles.tolist() == [["test", "test", "train", "train"]]
