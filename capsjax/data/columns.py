@@ -54,9 +54,7 @@ def find_meanings(
     table: Table, chosen: Meanings, wanted: Collection[str], where: str
 ) -> dict[str, str]:
     """The column for each meaning that the table has. `chosen` overrules the usual names."""
-    for meaning, name in chosen.items():
-        if meaning not in wanted:
-            raise CapsjaxError(f"--columns takes {', '.join(wanted)}, not '{meaning}'")
+    for name in chosen.values():
         if name and not _called(name, table.header):
             raise CapsjaxError(f"{where} has no column '{name}'; it has {listed(table.header, 30)}")
     found = {}

@@ -112,9 +112,12 @@ def _with_rows(corpus: Corpus, tables: list[Path], columns: Meanings | None) -> 
 def _from_names(folder: Path, files: list[Path], tables: list[Path]) -> Corpus:
     classes, emotions = _class_folders(files), _emotion_folders(files)
     found = if_recognised(files) if emotions else recognised(files)
-    if found and emotions:
+    known = [clip for clips in found.values() for clip in clips]
+    inside = [clip for clip in known if clip.path in emotions]
+    disagree = any(clip.label not in trees.classes_in(emotions[clip.path]) for clip in inside)
+    if inside and (disagree or len(inside) == len(known)):
         return _from_class_folders(folder, emotions, found)
-    if classes and (not found or _sorted_by_class(classes, found)):
+    if classes and (not found or _sorted_by_class(classes, known)):
         return _from_class_folders(folder, classes, found)
     if not found:
         raise _unknown_layout(folder, files, tables)
@@ -123,10 +126,10 @@ def _from_names(folder: Path, files: list[Path], tables: list[Path]) -> Corpus:
             f"{folder} mixes the corpora {listed(found)}; "
             "pass the folder of one, or list the clips in a manifest"
         )
-    [(name, clips)] = found.items()
-    given = ["split"] if any("split" in clip.columns for clip in clips) else []
+    [name] = found
+    given = ["split"] if any("split" in clip.columns for clip in known) else []
     origins = dict.fromkeys(("labels", "speakers", *given), f"the {name} layout")
-    corpus = Corpus(name, tuple(once_each(clips, lambda clip: clip.id)), origins=origins)
+    corpus = Corpus(name, tuple(once_each(known, lambda clip: clip.id)), origins=origins)
     if not classes:
         return corpus
     return noted(
@@ -176,9 +179,8 @@ def _mixes_emotions(files: list[Path], folders: Iterable[str]) -> bool:
     return len(set(zip(labels, folders, strict=True))) > len(set(labels))
 
 
-def _sorted_by_class(classes: dict[Path, str], found: Recognised) -> bool:
+def _sorted_by_class(classes: dict[Path, str], clips: list[Clip]) -> bool:
     """Whether folders of unknown words follow the clips' emotions, and not their speakers."""
-    clips = [clip for known in found.values() for clip in known]
     folders = {(clip.label, classes[clip.path]) for clip in clips}
     voices = {(clip.speaker, classes[clip.path]) for clip in clips}
     labels, speakers = {clip.label for clip in clips}, {clip.speaker for clip in clips}

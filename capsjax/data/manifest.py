@@ -80,6 +80,8 @@ def manifest_rows(corpus: Corpus) -> tuple[tuple[str, ...], list[tuple[object, .
 
 
 def _listing(sources: Sequence[Path | Frame], chosen: Meanings, wanted: Collection[str]) -> Listing:
+    if unknown := set(chosen) - set(wanted):
+        raise CapsjaxError(f"--columns here takes {', '.join(wanted)}, not {listed(unknown)}")
     parts = [
         _rows(table, source, chosen, wanted)
         for source in sources

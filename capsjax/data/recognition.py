@@ -11,6 +11,7 @@ from capsjax.data.audio import EXTENSIONS
 from capsjax.data.corpus import Clip, Corpus
 from capsjax.data.layouts import LAYOUTS
 from capsjax.data.names import class_key
+from capsjax.data.trees import classes_in
 from capsjax.errors import CapsjaxError
 
 Recognised = dict[str, list[Clip]]
@@ -42,7 +43,7 @@ def with_known_names(corpus: Corpus, found: Recognised) -> Corpus:
     pairs = {(c.label, known[c.path].label) for c in corpus.clips if c.path in known}
     # `boredom/` and `L/` only restate EmoDB's `bored`, and so keep that name.
     restated = len(pairs) == len(dict(pairs)) == len({theirs for _, theirs in pairs}) and all(
-        class_key(own) == theirs or len(own) == 1 or own.isdecimal() for own, theirs in pairs
+        theirs in classes_in(own) or len(own) == 1 or own.isdecimal() for own, theirs in pairs
     )
     restated &= not any(clip.votes for clip in corpus.clips)
     names = dict(pairs) if restated else {}

@@ -49,8 +49,12 @@ def folder_levels(files: Sequence[Path]) -> list[Tail]:
 
 def are_affects(names: Collection[str]) -> bool:
     """Whether most of the names speak of an emotion, or of something like one."""
-    tokens = ({class_key(word) for word in (name, *_SEPARATOR.split(name))} for name in names)
-    return 2 * sum(bool(words & _AFFECTS) for words in tokens) > len(names)
+    return 2 * sum(bool(classes_in(name) & _AFFECTS) for name in names) > len(names)
+
+
+def classes_in(name: str) -> set[str]:
+    """The classes that a name, or any word of it, could stand for."""
+    return {class_key(word) for word in (name, *_SEPARATOR.split(name))}
 
 
 def meaning(names: Collection[str]) -> str:

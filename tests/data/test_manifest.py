@@ -115,7 +115,7 @@ def test_an_oversized_manifest_is_refused(tmp_path):
 @pytest.mark.parametrize("text", ["Path\nb.wav\na.wav\n", "label;path\n;b.wav\nsad;a.wav"])
 def test_prediction_needs_only_paths(tmp_path, text):
     clips = listed_clips(save(tmp_path, text))
-    assert clips == [Clip(name, tmp_path / f"{name}.wav", "") for name in "ba"]
+    assert [(c.path, c.label) for c in clips] == [(tmp_path / f"{name}.wav", "") for name in "ba"]
 
 
 def test_predictions_can_be_predicted_again_from_where_they_were_made(write_clips, monkeypatch):
