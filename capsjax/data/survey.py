@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from capsjax.data.audio import Audio, digest
-from capsjax.data.copies import copy_pairs, sketch
+from capsjax.data.copies import copy_groups, sketch
 from capsjax.data.corpus import Corpus
 from capsjax.data.preparation import is_silent
 from capsjax.data.reading import by_file, read_clips
@@ -40,17 +40,11 @@ class Survey:
     @cached_property
     def duplicates(self) -> tuple[tuple[str, ...], ...]:
         """Groups of ids that hold the same samples, or copies of one recording."""
-        sketches = {facts.digest: facts.sketch for facts in self.facts.values()}
-        digests = list(sketches)
-        joined = {digest: [digest] for digest in digests}
-        for pair in copy_pairs(list(sketches.values())):
-            few, many = sorted((joined[digests[index]] for index in pair), key=len)
-            if few is not many:
-                many += few
-                joined.update(dict.fromkeys(few, many))
+        copies = copy_groups([facts.sketch for facts in self.facts.values()])
+        first = {index: group[0] for group in copies for index in group}
         groups = defaultdict(list)
-        for id, facts in self.facts.items():
-            groups[joined[facts.digest][0]].append(id)
+        for index, (id, facts) in enumerate(self.facts.items()):
+            groups[first.get(index, facts.digest)].append(id)
         return tuple(tuple(group) for group in groups.values() if len(group) > 1)
 
     @property

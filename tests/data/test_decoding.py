@@ -95,7 +95,10 @@ def test_videos_are_found_and_read(read, tmp_path):
 
 
 STATE_A_LENGTH = {
-    **{f: lambda f=f: written(f) for f in "WAV WAVEX RF64 W64 AIFF AU CAF NIST FLAC MP3".split()},
+    **{
+        f: lambda f=f: written(f)
+        for f in ["WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "MP3"]
+    },
     "RIFX": lambda: written("WAV", endian="BIG"),
     "ADPCM": lambda: written("WAV", "IMA_ADPCM"),
     "Ogg": lambda: written("OGG"),
@@ -211,5 +214,5 @@ def test_much_scattered_damage_is_summed_up_and_each_note_reaches_one_segment(re
 @pytest.mark.parametrize("suffix", ["mp3", "aac", "wav", "flac", "amr", "flv", "avi"])
 def test_bytes_that_are_no_audio_are_refused_whatever_their_name(read, suffix):
     for content in (np.random.default_rng(0).bytes(200_000), written("RAW", "PCM_16")):
-        with pytest.raises(CapsjaxError, match="damaged|no samples"):
+        with pytest.raises(CapsjaxError, match=r"damaged|no samples"):
             read(content, f"a.{suffix}")
