@@ -40,6 +40,7 @@ def copies(audio: Audio, turn: int, folder: Path) -> Iterator[tuple[str, Path]]:
         options = {"write_xing": "0"} if format == "mp3" and turn % 2 else {}
         with av.open(path, "w", options=options) as file:
             stream = file.add_stream(CODECS[format], rate, {"b": f"{kilobits}k"}, layout="mono")
+            assert isinstance(stream, av.AudioStream)
             frame = av.AudioFrame.from_ndarray(samples[None].astype("f4"), "flt", "mono")
             frame.sample_rate = rate
             file.mux(stream.encode(frame) + stream.encode(None))

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from capsjax.data.audio import Audio, digest
 from capsjax.data.copies import copy_groups, sketch
 from capsjax.data.corpus import Corpus
@@ -66,7 +68,8 @@ def survey(corpus: Corpus, longest_seconds: float | None = LONGEST_CLIP_SECONDS)
                 found[clips[index].id] = _facts(audio, file)
         return found
 
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    # A sketch's matrices are so small that BLAS's own threads would make it many times slower.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         files = pool.map(examine, by_file(corpus.clips).values())
         results = sorted(item for found in files for item in found.items())
     return Survey(
