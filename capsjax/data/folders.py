@@ -118,7 +118,10 @@ def _from_names(folder: Path, files: list[Path], tables: list[Path]) -> Corpus:
     if inside and (disagree or len(inside) == len(known)):
         return _from_class_folders(folder, emotions, found)
     if classes and (not found or _sorted_by_class(classes, known)):
-        return _from_class_folders(folder, classes, found)
+        corpus = _from_class_folders(folder, classes, found)
+        if found or trees.are_affects(corpus.classes):
+            return corpus
+        return noted(corpus, "The folders were taken for classes, though few name a known emotion.")
     if not found:
         raise _unknown_layout(folder, files, tables)
     if len(found) > 1:
@@ -206,24 +209,24 @@ def _with_split(corpus: Corpus) -> Corpus:
 
 
 def _unknown_layout(folder: Path, files: list[Path], tables: list[Path]) -> CapsjaxError:
+    known = ", ".join(LAYOUTS)
+    lines = [f"{folder} is neither a known corpus ({known}) nor a folder for each class."]
     top = {parts[0] for parts in trees.folder_levels(files) if parts}
-    lines = [
-        f"{folder} is neither a known corpus ({', '.join(LAYOUTS)}) nor a folder for each class."
-    ]
-    if len(top) > 1 and trees.meaning(top) != "{label}":
+    doubted = len(top) > 1 and trees.meaning(top) != "{label}"
+    if doubted:
         lines.append(f"The folders {listed(top)} do not look like classes.")
-    text, example = trees.likely_pattern(files, folder) or ("", files[0])
+    text, example = trees.likely_pattern(files, folder)
     shown = example.relative_to(folder).as_posix()
-    if text and (fields := parse_pattern(text).fields(example, folder)):
+    fields = parse_pattern(text).fields(example, folder) if "{label" in text else {}
+    if fields:
         reading = ", ".join(f"{name} '{value}'" for name, value in fields.items())
         lines.append(f'Try --pattern "{text}", which reads {shown} as {reading}.')
     else:
-        any_folders = "*/" * (shown.count("/") - 1)
-        text = f"{any_folders}{{label}}/*" if "/" in shown else "{speaker}_{label}_*"
-        lines.append(
-            f'If a path such as {shown} holds the label, say where, as in --pattern "{text}".'
-        )
+        text = text if "{label" in text else text.removesuffix("*") + "*_{label}"
+        lines.append(f'If a path such as {shown} holds the label, say where: --pattern "{text}".')
+        if doubted and not trees.split_of(top):
+            lines.append('If the folders are classes after all, pass --pattern "**/{label}/*".')
     if tables:
-        lines.append(f"If {tables[0].name} holds it, pass --columns path=NAME label=NAME.")
+        lines.append(f"If {tables[0].name} holds the label, pass --columns path=NAME label=NAME.")
     lines.append("Or pass a manifest with the columns path, label and speaker.")
     return CapsjaxError("\n".join(lines))

@@ -172,7 +172,7 @@ def _sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=path.suffix.lower() != ".ods")
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]

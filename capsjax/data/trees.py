@@ -27,7 +27,7 @@ _SEXES = _words(
 )
 _PACKAGING = _words(
     "audio audios wav wavs mp3 flac clips files data raw processed recordings audiowav audiomp3"
-    " speech song video original originals augmented copy backup old new"
+    " speech song video original originals augmented copy backup"
 )
 _GIVEN_NAMES = _words(
     "adam ahmed alex ali alice amy ana andrea andreas ann anna anne ben bea bob carl carlos carol"
@@ -144,8 +144,8 @@ def _label_in_codes(stems: Sequence[str]) -> str | None:
     return f"{{speaker:{width[0]}}}{{label:{width[1]}}}*"
 
 
-def likely_pattern(files: Sequence[Path], folder: Path) -> tuple[str, Path] | None:
-    """A pattern with a label for the commonest depth of the tree, and a file that it should fit."""
+def likely_pattern(files: Sequence[Path], folder: Path) -> tuple[str, Path]:
+    """A pattern for the commonest depth of the tree, and a file there. It may lack a label."""
     paths = {path: tail(path.relative_to(folder)) for path in files}
     depths = [len(parts) for parts in paths.values()]
     depth = max(sorted(set(depths)), key=depths.count)
@@ -156,9 +156,7 @@ def likely_pattern(files: Sequence[Path], folder: Path) -> tuple[str, Path] | No
     sure = [n for n, piece in enumerate(pieces) if "{label}" in piece and are_affects(names[n])]
     name = None if sure else label_in_names(stems) or _label_in_codes(stems)
     labelled = sure or ([] if name else [n for n, piece in enumerate(pieces) if piece == "{label}"])
-    if not (labelled or name):
-        return None
-    taken = set(re.findall(r"\{(\w+)", name or pieces[labelled[-1]]))
+    taken = set(re.findall(r"\{(\w+)", pieces[labelled[-1]] if labelled else name or ""))
     for n, piece in enumerate(pieces):
         if n not in labelled[-1:]:
             piece = "{speaker}" if "{label}" in piece else piece

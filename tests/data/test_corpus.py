@@ -28,7 +28,8 @@ def test_classes_are_chosen_and_merged():
 
 def test_a_class_is_chosen_by_a_synonym_and_votes_follow():
     clips = (
-        replace(c, votes={"neutral": 2, "calm": 3, "angry": 1, "c++": 4}) for c in CORPUS.clips
+        replace(c, votes={"neutral": 2.0, "calm": 3.0, "angry": 1.0, "c++": 4.0})
+        for c in CORPUS.clips
     )
     chosen = choose_classes(replace(CORPUS, clips=tuple(clips)), ("anger", "neutral+calm"))
     assert chosen.classes == ("anger", "neutral")

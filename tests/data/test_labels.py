@@ -7,7 +7,9 @@ from capsjax.data.labels import as_known, same_class
 
 
 def corpus_of(labels):
-    clips = (Clip(str(n), Path(), x, votes=dict.fromkeys(labels, 1)) for n, x in enumerate(labels))
+    clips = (
+        Clip(str(n), Path(), x, votes=dict.fromkeys(labels, 1.0)) for n, x in enumerate(labels)
+    )
     return Corpus("toy", tuple(clips))
 
 

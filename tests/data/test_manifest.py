@@ -168,7 +168,7 @@ def test_a_frames_gaps_are_unknown_and_its_paths_start_at_the_working_folder(tmp
     [
         "path;label;speaker;start;end\ncall.wav;sad;3;0;1,5\ncall.wav;angry;4;62,25;",
         "path,label,speaker,start_ms,end_ms\ncall.wav,sad,3,0,1500\ncall.wav,angry,4,62250,",
-        "path,label,speaker,Start (s),End (s)\ncall.wav,sad,3,0:00,0:01.5\ncall.wav,angry,4,1:02.25,",
+        "path,label,speaker,Start (s),End (s)\ncall.wav,sad,3,0,0:01.5\ncall.wav,angry,4,1:02.25,",
         "path,label,speaker,offset,duration\ncall.wav,sad,3,0,1.5\ncall.wav,angry,4,62.25,",
         "path,label,speaker,onset,offset\ncall.wav,sad,3,0,1.5\ncall.wav,angry,4,62.25,",
     ],

@@ -365,10 +365,10 @@ def calls(count, seconds):
             "ab"[t % 2],
             f"{c}{'xy'[t // 4 % 2]}",
             None,
-            t,
-            t + seconds,
+            at,
+            at + seconds,
         )
-        for c, t in product(range(count), range(16))
+        for c, (t, at) in product(range(count), enumerate(np.arange(16.0).tolist()))
     )
     return Corpus("calls", tuple(clips))
 
