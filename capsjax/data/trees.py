@@ -65,7 +65,7 @@ def meaning(names: Collection[str]) -> str:
         return 2 * sum(key in known for key in keys) >= len(keys)
 
     if len(keys) > 1 and all(_part_of_split(names).values()):
-        return "{split}"
+        return (_with_speakers(names) or "{split}").replace("speaker", "split")
     if len(keys) < 2 or mostly(_PACKAGING):
         return "*"
     if keys <= _SEXES:
@@ -148,7 +148,7 @@ def likely_pattern(files: Sequence[Path], folder: Path) -> tuple[str, Path]:
     """A pattern for the commonest depth of the tree, and a file there. It may lack a label."""
     paths = {path: tail(path.relative_to(folder)) for path in files}
     depths = [len(parts) for parts in paths.values()]
-    depth = max(sorted(set(depths)), key=depths.count)
+    depth = max(sorted(set(depths), reverse=True), key=depths.count)
     paths = {path: parts for path, parts in paths.items() if len(parts) == depth}
     *levels, stems = zip(*paths.values(), strict=True)
     names = [set(level) for level in levels]

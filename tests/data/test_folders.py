@@ -126,6 +126,11 @@ def test_the_pattern_that_is_offered_reads_the_tree(write_clips, template, speak
     assert len(corpus.clips) == 4
 
 
+def test_folders_that_join_a_part_and_a_class_are_offered_both_fields(write_clips):
+    with pytest.raises(CapsjaxError, match=re.escape('"{split}_{label}/*"')):
+        open_corpus(write_clips(*tree("{part}_{x}/1", part="train test", x="angry sad")))
+
+
 def test_a_pattern_takes_any_field_and_reports_what_it_does_not_fit(write_clips):
     folder = write_clips("de/x/Dev/Ann_a_b_Sad.wav", "en/Train/Bob_c_joy.flac", "noise.wav")
     corpus = open_corpus(folder, pattern="{language}/**/{split}/{actor}_*_{emotion}.wav")

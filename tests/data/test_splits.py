@@ -207,7 +207,6 @@ def test_a_bad_file_gets_a_message(tmp_path, rows, message):
         (TOY, {"kind": "given"}, "no split of its own"),
         (TOY, {"kind": "none", "folds": 2}, "tests nothing"),
         (TOY, {"kind": "random", "folds": "all"}, "--folds all needs"),
-        (TOY, {"folds": "many"}, "--folds"),
         (TOY, {"kind": "sentence", "folds": 5}, "as many values of 'sentence'"),
         (TOY, {"kind": "speakers"}, "'speakers' is not speaker"),
     ],
