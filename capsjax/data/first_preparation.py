@@ -4,7 +4,7 @@ import numpy as np
 
 from capsjax.data.audio import Audio
 
-SILENT_RANGE = 2e-4
+SILENT_RANGE = 2e-4  # highest sample less lowest: about ±3 steps of 16-bit audio
 TRIM_DECIBELS = 35.0
 WINDOW_SECONDS = 0.025
 TARGET_RMS = 0.05

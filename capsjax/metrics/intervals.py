@@ -29,7 +29,7 @@ class Intervals(NamedTuple):
     def __contains__(self, name: object) -> bool:
         return name in self._fields
 
-    def __getitem__(self, key):  # type: ignore[no-untyped-def]
+    def __getitem__(self, key):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN204
         return getattr(self, key) if isinstance(key, str) else tuple(self)[key]
 
 

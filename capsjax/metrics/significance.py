@@ -11,7 +11,7 @@ from capsjax.metrics.intervals import NORMAL_95, clip_variance, estimate
 
 @dataclass(frozen=True)
 class PairedTest:
-    """A difference in a score, its 95% interval (NaN if none can hold) and its two-sided p-value."""
+    """A difference in a score, its 95% interval (NaN if none holds) and its two-sided p-value."""
 
     difference: float
     low: float
