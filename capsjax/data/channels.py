@@ -103,7 +103,8 @@ def _signs(channels: Channels, rate: int) -> Float32[np.ndarray, " channels"]:
     power = np.vecdot(frames, frames)
     ranked = np.sort(power, axis=1)
     peak, floor = ranked[:, -1], ranked[:, ranked.shape[1] // 10]
-    live = peak > _STEADY * floor if (peak > _LIVELY * floor).any() else peak > 0
+    speech = peak[peak > _LIVELY * floor].max(initial=0)
+    live = (peak > _STEADY * floor) | (peak > speech)
     if live.any():
         signs[~live] = 0
         inverted = _inverted(frames if live.all() else frames[live], power[live])

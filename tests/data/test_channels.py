@@ -43,7 +43,7 @@ def test_opposite_phase_is_found_through_noise_and_offsets(mix, decibels, least,
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize(("decibels", "offset"), [(-999, 0), (-999, 0.1), (-30, 0), (6, 0.01)])
+@pytest.mark.parametrize(("decibels", "offset"), [(-999, 0), (-999, 0.1), (-30, 0), (0, 0.01)])
 def test_a_channel_without_speech_adds_nothing(mix, order, decibels, offset):
     channels = [SPEECH, noise(SPEECH, decibels, 0) + offset][::order]
     np.testing.assert_array_equal(mix(*channels), SPEECH / 2)
@@ -62,6 +62,12 @@ def test_a_channel_without_speech_adds_nothing(mix, order, decibels, offset):
 def test_ordinary_stereo_is_exactly_its_mean(mix, right):
     channels = np.stack([SPEECH, right]).astype(np.float32)
     assert mix(*channels).tobytes() == channels.mean(axis=0).tobytes()
+
+
+def test_speech_deep_in_noise_is_not_given_up_for_a_click(mix):
+    noisy, click = SPEECH + noise(SPEECH, 10, 0), np.zeros_like(SPEECH)
+    click[999] = 0.01
+    assert likeness(mix(noisy, click), noisy) > 0.999
 
 
 def test_the_sign_of_zero_is_as_in_a_mean(mix):

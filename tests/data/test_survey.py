@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from capsjax.data.corpus import Clip, Corpus
+from capsjax.data.demo import RATE, _utterance
 from capsjax.data.sources import open_corpus
 from capsjax.data.survey import readable, survey
 from capsjax.errors import CapsjaxError
@@ -36,6 +38,34 @@ def test_bad_files_are_all_named_or_all_skipped(corpus):
         readable(corpus, found, skip_unreadable=False)
     kept = readable(corpus, found, skip_unreadable=True)
     assert [clip.id for clip in kept.clips] == ["copy", "one", "quiet", "two"]
+    assert [clip.id for clip in kept.dropped] == ["empty", "long", "nan", "pointer"]
+
+
+def test_copies_are_grouped_by_samples_or_by_sound_and_silence_only_by_samples(tmp_path):
+    take, other = _utterance(0, 0, "sad"), _utterance(0, 0, "neutral")
+    sounds = {"a.wav": take, "b.flac": take, "c.mp3": take / 2, "d.wav": other}
+    sounds |= {"e.wav": take / 1e4, "f.wav": np.zeros(RATE), "g.wav": np.zeros(2 * RATE)}
+    for name, samples in sounds.items():
+        soundfile.write(tmp_path / name, samples, RATE, "PCM_24" if name != "c.mp3" else None)
+    found = survey(Corpus("all", tuple(Clip(name[0], tmp_path / name, "sad") for name in sounds)))
+    assert found.silent == ("e", "f", "g")
+    assert found.duplicates == (("a", "b", "c"),)
+
+
+def test_segments_share_their_file_and_have_their_own_facts(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.resize(_utterance(0, 0, "sad"), 200_000), 1000)
+    (tmp_path / "cut.wav").write_bytes((tmp_path / "a.wav").read_bytes()[:10_044])
+    spans = [("a.wav", 150, 160), ("a.wav", 0, 2), ("a.wav", 0, 121), ("cut.wav", None, None)]
+    clips = [
+        Clip(str(n), tmp_path / name, "sad", start=start, end=end)
+        for n, (name, start, end) in enumerate(spans)
+    ]
+    found = survey(Corpus("calls", tuple(clips)))
+    late, early, cut = found.facts.values()
+    assert (late.seconds, early.seconds, cut.seconds) == (10, 2, 5)
+    assert late.file == early.file != cut.file
+    assert (late.notes, len(cut.notes)) == ((), 1)
+    assert "from 0 s to 121 s: longer than the limit of 120" in found.unreadable["2"]
 
 
 def test_skipping_everything_still_gives_the_causes(corpus):
