@@ -87,7 +87,7 @@ def _converted(pieces: Iterable[Audio], rate: int, to_rate: int, at: float) -> I
     yield Audio(stream.resample_chunk(np.zeros(0, np.float32), last=True), to_rate, notes)
 
 
-def as_audio(array: ArrayLike, sample_rate: int) -> Audio:
+def as_audio(array: ArrayLike, sample_rate: object) -> Audio:
     """A user's waveform: floats or PCM integers, with any channels on the shorter axis."""
     try:
         values = np.asarray(array)

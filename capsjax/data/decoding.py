@@ -1,6 +1,8 @@
 """A file's channels, block by block: by libsndfile if it is uncompressed, or else by FFmpeg."""
 
+import errno
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
@@ -18,9 +20,12 @@ MOST_GAPS_NAMED = 20
 LONGEST_EXCESS_OF_DAMAGE = 600.0  # seconds; past this, the rest of the file is not waited for
 
 _LFS_POINTER = b"version https://git-lfs"
-_SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"dns.", b"caff", b"NIST")
-# FFmpeg takes ten times as long to open these, and turns some of them into noise.
-_SNDFILE_ENCODINGS = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW", "G72", "NMS")
+# Given anything that it does not know, libsndfile would look for a resource fork in other files.
+_SNDFILE_MAGIC = re.compile(
+    rb"(?s)(RIF[FX]|RF64)....WAVE|FORM....AIF[FC]|riff|\.snd|dns\.|caff....desc|NIST"
+)
+# FFmpeg takes several times as long over these, or lacks them.
+_SNDFILE_ENCODINGS = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW", "NMS")
 
 
 def decode(file: BinaryIO) -> Iterator[Block]:
@@ -41,7 +46,9 @@ def decode(file: BinaryIO) -> Iterator[Block]:
                 if last:
                     yield last
                 last = part
-    except (av.FFmpegError, soundfile.LibsndfileError, ValueError) as error:
+    except (av.FFmpegError, soundfile.LibsndfileError, ValueError, OSError) as error:
+        if type(error) is OSError and error.errno != errno.EINVAL:  # that is a seek to nowhere
+            raise
         raise CapsjaxError(cut or "not audio in a known format, or damaged") from error
     if last is None:
         raise CapsjaxError(f"no samples: {cut}" if cut else "no samples")
@@ -50,7 +57,7 @@ def decode(file: BinaryIO) -> Iterator[Block]:
 
 def _blocks(file: BinaryIO, head: bytes, stated_bytes: int, whole: bool) -> Iterator[Block]:
     big_endian_wav = head.startswith(b"RIFX")  # FFmpeg would read it as little-endian
-    if head.startswith(_SNDFILE_MAGIC):
+    if _SNDFILE_MAGIC.match(head):
         file.seek(0)
         try:
             sound = soundfile.SoundFile(os.dup(file.fileno()))
@@ -58,8 +65,9 @@ def _blocks(file: BinaryIO, head: bytes, stated_bytes: int, whole: bool) -> Iter
             if big_endian_wav:
                 raise
         else:
+            noise_otherwise = big_endian_wav or sound.subtype.startswith("G72")
             # libsndfile takes a streamed file's length of 0 at its word.
-            if big_endian_wav or (sound.frames and sound.subtype.startswith(_SNDFILE_ENCODINGS)):
+            if noise_otherwise or (sound.frames and sound.subtype.startswith(_SNDFILE_ENCODINGS)):
                 return _read(sound)
             sound.close()
     return _joined(frames_and_gaps(file, stated_bytes), whole)

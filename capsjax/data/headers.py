@@ -18,7 +18,7 @@ def stated_size(file: BinaryIO) -> int:
     file.seek(0)
     try:
         start, length = _stated_span(file, file.read(4096))
-    except (struct.error, ValueError, IndexError, OverflowError):
+    except (struct.error, ValueError, IndexError, OverflowError, OSError):
         return 0  # a header that is itself broken is the decoder's to refuse
     unknown = length <= 0 or any(0 <= size - length < _LARGEST_FRAME for size in _UNKNOWN)
     return 0 if unknown else start + length
