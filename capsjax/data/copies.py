@@ -30,9 +30,9 @@ _LEVELS = bytes(range(len(_DIGITS)))
 _FORMAT = re.compile(rf"{_VERSION}([1-9]\d{{0,8}})\.(\w{{{_SIZE}}})", re.ASCII)
 
 # The least cosine for a sound of each spread, in seconds: a short one says less about itself.
-_SPREADS, _LEAST_COSINES = (0.05, 0.3), (0.9, 0.68)
+_SPREADS, _LEAST_COSINES = (0.05, 0.3), (0.85, 0.6)
 _MOST_STRETCH = 0.1
-_BITS, _MOST_BITS_APART, _ORDERS, _NEIGHBOURS = 256, 92, 64, 8
+_BITS, _MOST_BITS_APART, _ORDERS, _NEIGHBOURS = 256, 96, 64, 8
 
 Indices = Int[np.ndarray, " pairs"]
 
@@ -112,10 +112,7 @@ def copy_groups(sketches: Sequence[str]) -> list[list[int]]:
     """The indices of each recording that occurs twice or more. Text that is no sketch has none."""
     parsed = [found for text in sorted(set(sketches)) if (found := _FORMAT.fullmatch(text))]
     spreads = np.array([int(found[1]) for found in parsed]) / 1000
-    digits = "".join(found[2] for found in parsed).encode()
-    levels = np.frombuffer(digits.translate(bytes.maketrans(_DIGITS, _LEVELS)), np.uint8)
-    vectors = levels.reshape(-1, _SIZE).astype(np.float32) - 31
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1)
+    vectors = _vectors([found[2] for found in parsed])
     least = np.interp(spreads, _SPREADS, _LEAST_COSINES)
 
     labels, members = np.arange(len(parsed)), [[index] for index in range(len(parsed))]
@@ -136,6 +133,16 @@ def copy_groups(sketches: Sequence[str]) -> list[list[int]]:
         if text in label_of:
             groups[label_of[text]].append(index)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def _vectors(digits: list[str]) -> Float32[np.ndarray, "clips size"]:
+    """Unit vectors in which no loud or long syllable, which takes may share by luck, can rule."""
+    levels = "".join(digits).encode().translate(bytes.maketrans(_DIGITS, _LEVELS))
+    cells = np.frombuffer(levels, np.uint8).reshape(-1, _CELLS, _SIZE // _CELLS) - np.float32(31)
+    cells /= np.sqrt(np.sqrt(np.vecdot(cells, cells)) + 3)[..., None]
+    cells -= (np.roll(cells, 1, axis=1) + np.roll(cells, -1, axis=1)) / 4
+    vectors = cells.reshape(-1, _SIZE)
+    return vectors / np.sqrt(np.vecdot(vectors, vectors)).clip(1e-9)[:, None]
 
 
 def _candidates(vectors: Float32[np.ndarray, "clips size"]) -> Iterator[tuple[Indices, Indices]]:
