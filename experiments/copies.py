@@ -11,9 +11,10 @@ from pathlib import Path
 import av
 import numpy as np
 import soundfile
+from scipy.signal import correlate
 
 from capsjax.cli import run_command
-from capsjax.data.audio import Audio, digest, read_audio, resample
+from capsjax.data.audio import Audio, read_audio, resample
 from capsjax.data.copies import copy_pairs, sketch
 from capsjax.data.sources import open_corpus
 
@@ -54,27 +55,29 @@ def main(corpora: tuple[str, ...] = ("demo",)) -> None:
         corpora: Names, folders or manifests, with one clip in each file.
     """
     clips = [clip for corpus in corpora for clip in open_corpus(corpus).clips]
-    originals, digests, copied = [], [], []
+    originals, copied = [], []
     with tempfile.TemporaryDirectory() as folder:
         for turn, clip in enumerate(clips):
             audio = read_audio(clip.path)
             originals.append(sketch(audio))
-            digests.append(digest(audio))
             made = copies(audio, turn, Path(folder))
             copied.append([(name, sketch(read_audio(path))) for name, path in made])
 
-    count, wrong = len(clips), set()
+    count, joined = len(clips), set()
     found: dict[str, list[bool]] = defaultdict(list)
     for format, column in zip(SETTINGS, zip(*copied, strict=True), strict=True):
         pairs = set(copy_pairs(originals + [text for _, text in column]))
         for index, (name, _) in enumerate(column):
             for row in (name, f"{format}, all", "all"):
                 found[row].append((index, count + index) in pairs)
-        sources = {(one % count, other % count) for one, other in pairs}
-        wrong |= {(clips[a].id, clips[b].id) for a, b in sources if digests[a] != digests[b]}
+        joined |= {(a % count, b % count) for a, b in pairs if a % count < b % count}
     for name, hits in sorted(found.items()):
         print(f"{name}: {np.mean(hits):.2%} of {len(hits):,}")
-    print(f"Different takes paired: {sorted(wrong) or 'none'}")
+    print(f"Pairs of two clips: {len(joined)}. A correlation near 1 shows one recording.")
+    for pair in sorted(joined):
+        one, other = (resample(read_audio(clips[index].path), 8000).samples for index in pair)
+        best = np.abs(correlate(one, other)).max() / np.linalg.norm(one) / np.linalg.norm(other)
+        print(f"  {clips[pair[0]].id}, {clips[pair[1]].id}: {best:.3f}")
 
 
 if __name__ == "__main__":

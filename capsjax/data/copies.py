@@ -32,7 +32,7 @@ _FORMAT = re.compile(rf"{_VERSION}([1-9]\d{{0,8}})\.(\w{{{_SIZE}}})", re.ASCII)
 # The least cosine for a sound of each spread, in seconds: a short one says less about itself.
 _SPREADS, _LEAST_COSINES = (0.05, 0.3), (0.85, 0.6)
 _MOST_STRETCH = 0.1
-_BITS, _MOST_BITS_APART, _ORDERS, _NEIGHBOURS = 256, 96, 64, 8
+_BITS, _MOST_BITS_APART, _ORDERS, _NEIGHBOURS = 256, 96, 128, 8
 
 Indices = Int[np.ndarray, " pairs"]
 
@@ -155,8 +155,8 @@ def _candidates(vectors: Float32[np.ndarray, "clips size"]) -> Iterator[tuple[In
     sides = random.randn(_BITS, _SIZE).astype(np.float32) @ vectors.T > 0
     words = np.packbits(sides.T.copy(), axis=1).view(np.uint64).T.copy()
     for _ in range(_ORDERS):
-        keys = np.packbits(sides[random.permutation(_BITS)[:32]].T.copy(), axis=1).view(">u4")
-        order = np.argsort(keys[:, 0], kind="stable")
+        keys = np.packbits(sides[random.permutation(_BITS)[:32]].T.copy(), axis=1).view("<u4")
+        order = np.argsort(keys[:, 0].astype(np.int64) << 31 | np.arange(len(keys)))  # no ties
         ordered = words.take(order, axis=1)
         for distance in range(1, _NEIGHBOURS + 1):
             apart = np.bitwise_count(ordered[:, distance:] ^ ordered[:, :-distance])

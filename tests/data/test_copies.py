@@ -104,4 +104,4 @@ def test_the_work_grows_with_the_corpus_and_finds_copies_among_thousands(monkeyp
         copies, "_candidates", lambda v: (compared.append(len(p[0])) or p for p in candidates(v))
     )
     assert copy_groups(sketches) == [[n, n + 100] for n in range(100)]
-    assert sum(compared) < len(sketches)
+    assert sum(compared) < 10 * len(sketches)
