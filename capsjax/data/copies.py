@@ -27,6 +27,8 @@ _LEAST_SPREAD, _LEAST_CHANGE = 0.03, 0.03
 _SIZE = 2 * _CELLS * len(_BANDS)
 _DIGITS = (string.ascii_letters + string.digits + "_").encode()  # from -31 to 31
 _LEVELS = bytes(range(len(_DIGITS)))
+_TO_DIGITS, _TO_LEVELS = bytes.maketrans(_LEVELS, _DIGITS), bytes.maketrans(_DIGITS, _LEVELS)
+_CENTRES = np.arange(_CELLS, dtype=np.float32)[:, None] - (_CELLS - 1) / 2
 _FORMAT = re.compile(rf"{_VERSION}([1-9]\d{{0,8}})\.(\w{{{_SIZE}}})", re.ASCII)
 
 # The least cosine for a sound of each spread, in seconds: a short one says less about itself.
@@ -59,8 +61,9 @@ def sketch(audio: Audio) -> str:
     if spread * step < _LEAST_SPREAD:
         return ""
     time *= _CELLS / (2 * _REACH * spread)
-    centres = np.arange(_CELLS, dtype=np.float32)[:, None] - (_CELLS - 1) / 2
-    weights = np.maximum(_CELL_WIDTH - np.abs(time - centres), 0)
+    weights = time - _CENTRES  # triangles, made in place since this is much of the cost
+    np.abs(weights, out=weights)
+    np.subtract(_CELL_WIDTH, weights.clip(0, _CELL_WIDTH, out=weights), out=weights)
     cells = (weights @ turns.view(np.float32)).view(np.complex64)
     cells = cells * np.exp(-2j * np.pi * step * _LAG_HOPS * _BANDS)  # the same at every rate
     cells *= (weights @ power + 1e-30) ** (_COMPRESSION - 1)
@@ -72,8 +75,7 @@ def sketch(audio: Audio) -> str:
         return ""
     values = change.view(np.float64)
     levels = (values * (31 / np.abs(values).max()) + 31.5).astype(np.uint8).tobytes()
-    digits = levels.translate(bytes.maketrans(_LEVELS, _DIGITS)).decode()
-    return f"{_VERSION}{round(1000 * spread * step)}.{digits}"
+    return f"{_VERSION}{round(1000 * spread * step)}.{levels.translate(_TO_DIGITS).decode()}"
 
 
 def _bands(audio: Audio, hop: int) -> Complex[np.ndarray, "frames bands"]:
@@ -137,7 +139,7 @@ def copy_groups(sketches: Sequence[str]) -> list[list[int]]:
 
 def _vectors(digits: list[str]) -> Float32[np.ndarray, "clips size"]:
     """Unit vectors in which no loud or long syllable, which takes may share by luck, can rule."""
-    levels = "".join(digits).encode().translate(bytes.maketrans(_DIGITS, _LEVELS))
+    levels = "".join(digits).encode().translate(_TO_LEVELS)
     cells = np.frombuffer(levels, np.uint8).reshape(-1, _CELLS, _SIZE // _CELLS) - np.float32(31)
     cells /= np.sqrt(np.sqrt(np.vecdot(cells, cells)) + 3)[..., None]
     cells -= (np.roll(cells, 1, axis=1) + np.roll(cells, -1, axis=1)) / 4

@@ -2,6 +2,7 @@
 
 import mmap
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,9 +34,9 @@ _FEWEST_IN_A_RUN = 3  # noise passes for one packet now and then, but not for se
 _TAG = re.compile(rb"\0*(ID3|TAG|APETAGEX|LYRICSBEGIN)")
 _ZEROS = re.compile(rb"\0*")
 _SYNC = re.compile(rb"\0{0,32}\xff")  # the decoder would swallow a longer hole of zeros
-_XING_BYTES, _LARGEST_MP3_FRAME = 156, 1441
+_XING_BYTES, _ID3V1_BYTES, _LARGEST_MP3_FRAME = 156, 128, 1441
 _LARGEST_FRAMING = 64  # bytes that a container puts between two packets
-_LARGEST_JITTER = 0.1  # seconds
+_LARGEST_JITTER, _SHORTEST_FRAME = 0.1, 0.02  # seconds
 
 Frames = list[av.AudioFrame]
 
@@ -113,11 +114,9 @@ def _attempts(source: InputContainer) -> Iterator[tuple[object, tuple[av.Packet,
                 yield None, (packet, [])
             else:
                 junk = untimed and not _SYNC.match(bytes(packet))
+                kind = None if junk else (decoder.sample_rate, decoder.channels)
                 if frames or packet.size:
-                    yield (
-                        None if junk else (decoder.sample_rate, decoder.channels),
-                        (packet, frames),
-                    )
+                    yield kind, (packet, frames)
     except (av.InvalidDataError, av.EOFError):
         yield None, (av.Packet(), [])
 
@@ -166,27 +165,30 @@ def _stated_seconds(source: InputContainer, stated_bytes: int) -> float:
 def _placed_by_bytes(
     source: InputContainer, file: BinaryIO, data: mmap.mmap, stated_bytes: int
 ) -> Items:
-    @cache
-    def seconds_a_byte() -> float:
-        """What a damaged byte stood for. It takes a second pass, which sound files never need."""
-        resume = file.tell()
-        with _opened(file) as again:
-            heard, good, bad = 0.0, 0, 0
-            for size, kind, frames in _stretches(again, data, stated_bytes):
-                heard += sum(frame.samples / frame.sample_rate for frame in frames)
-                good, bad = good + size * (kind == "sound"), bad + size * (kind == "damage")
-        file.seek(resume)
-        usual = heard / max(good, 1)
-        # The length in the header is exact where the bit rate varies, if it is this whole file's.
-        missing = ((source.duration or 0) / av.time_base - heard) / bad
-        exact = 0.99 * len(data) - 128 < stated_bytes <= len(data) and 0 < missing < 10 * usual
-        return missing if exact else usual
-
-    for size, kind, frames in _stretches(source, data, stated_bytes):
+    seconds_a_byte = cache(lambda: _seconds_a_damaged_byte(file, data, stated_bytes))
+    for index, (size, kind, frames) in enumerate(_stretches(source, data, stated_bytes)):
         if kind == "sound":
             yield from frames
-        else:
-            yield Gap(size * seconds_a_byte()) if kind == "damage" else Gap(0.0, size)
+        elif kind == "filler":
+            yield Gap(0.0, size)
+        elif index or size * seconds_a_byte() > _SHORTEST_FRAME:  # or it was only an odd header
+            yield Gap(size * seconds_a_byte())
+
+
+def _seconds_a_damaged_byte(file: BinaryIO, data: mmap.mmap, stated_bytes: int) -> float:
+    """It takes a second pass, which a file without damage never needs."""
+    resume, heard, sizes = file.tell(), 0.0, Counter[str]()
+    with _opened(file) as source:
+        stated = (source.duration or 0) / av.time_base
+        for size, kind, frames in _stretches(source, data, stated_bytes):
+            heard += sum(frame.samples / frame.sample_rate for frame in frames)
+            sizes[kind] += size
+    file.seek(resume)
+    usual, extra = heard / max(1, sizes["sound"]), len(data) - stated_bytes
+    if stated_bytes and 0 <= extra <= _ID3V1_BYTES:  # the header is exact, at any bit rate
+        return min(max(0.0, stated - heard) / sizes["damage"], 10 * usual)
+    inserted = (extra - sizes["filler"]) / sizes["damage"]  # junk that replaced nothing
+    return usual * (1 - inserted) if stated_bytes and 0 < inserted <= 1 else usual
 
 
 def _stretches(

@@ -94,6 +94,33 @@ def test_videos_are_found_and_read(read, tmp_path):
     assert len(find_audio(tmp_path)) == 5
 
 
+@pytest.mark.parametrize("format", ["mp4", "matroska", "avi", "flv", "asf"])
+def test_a_picture_that_outlasts_the_sound_is_no_damage(read, format):
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format) as file:
+        picture = file.add_stream("flv" if format == "flv" else "mpeg4", 5, width=32, height=32)
+        sound = file.add_stream("libmp3lame", 44100, {"b": "48k"}, layout="mono")
+        frame = av.AudioFrame.from_ndarray(SPEECH[None], "flt", "mono")
+        frame.sample_rate, frame.pts = RATE, 0
+        file.start_encoding()
+        file.mux(sound.encode(frame) + sound.encode(None))
+        for pixels in np.random.default_rng(0).integers(0, 256, (100, 32, 32, 3), np.uint8):
+            file.mux(picture.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        file.mux(picture.encode(None))
+    assert_whole(read(buffer.getvalue()))
+
+
+def test_gaps_in_a_recorders_timestamps_are_no_damage(read):
+    buffer, whole = io.BytesIO(), io.BytesIO(encoded("webm", "libopus", 16000))
+    with av.open(whole) as source, av.open(buffer, "w", "webm", {"live": "1"}) as file:
+        stream = file.add_stream_from_template(source.streams.audio[0])
+        for index, packet in enumerate(p for p in source.demux() if p.size):
+            packet.stream = stream
+            packet.pts = packet.dts = packet.pts + 300 * (index // 100)
+            file.mux(packet)
+    assert_whole(read(buffer.getvalue()))
+
+
 STATE_A_LENGTH = {
     **{
         f: lambda f=f: written(f)
@@ -199,6 +226,23 @@ def test_an_mp3_that_lost_its_first_frames_keeps_its_times(read):
     audio = read(content[:400] + b"\x55" * 5000 + content[5400:])
     assert "at 0.00 s" in audio.notes[0]
     assert place(audio, 6, 7)[0] == pytest.approx(6, abs=0.05)
+
+
+@pytest.mark.parametrize("size", [100, 400, 5000])
+@pytest.mark.parametrize("format", ["MP3", "MP3 of varying rate"])
+def test_junk_that_replaced_nothing_takes_no_time(read, format, size):
+    content = RECOVERABLE[format]()
+    audio = read(content[:9000] + b"\x55" * size + content[9000:])
+    assert len(audio.notes) == 1
+    assert place(audio, 6, 7)[0] == pytest.approx(6, abs=0.05)
+
+
+def test_an_encoders_own_bytes_in_the_header_frame_are_no_damage(read):
+    content = encoded("mp3", "libmp3lame")
+    at = content.index(b"Info") + 157
+    audio = read(content[:at] + b"UUUU" + content[at + 4 :])
+    assert (content[at : at + 4], audio.notes) == (bytes(4), ())
+    np.testing.assert_array_equal(audio.samples, read(content).samples)
 
 
 def test_much_scattered_damage_is_summed_up_and_each_note_reaches_one_segment(read, tmp_path):
