@@ -8,19 +8,19 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import Positional
 
+from capsjax.config.options import Options
 from capsjax.errors import CapsjaxError
 from capsjax.files import write_json
-from capsjax.runs.options import Options
 
 Flattened = Annotated[Options, tyro.conf.arg(name="")]
 
 
 def repro(options: Flattened) -> None:
     """Train many seeds of one model, test them, and report how far they agree."""
-    from capsjax.api import train_with
+    from capsjax.pipeline import carry_out, plan_run
     from capsjax.report.terminal import show_run
 
-    show_run(train_with(options))
+    show_run(carry_out(plan_run(options), options.out))
 
 
 def evaluate(
@@ -68,13 +68,12 @@ def predict(
         out: A CSV file for the table. By default it is printed.
     """
     from capsjax.data.tables import write_rows, write_table
-    from capsjax.runs import predict
     from capsjax.runs.folder import check_output
     from capsjax.runs.run import load
 
     saved = load(run)
     check_output(out, inputs=audio)
-    result = predict.predict(saved.trained, audio, fold=fold, seed=seed, uncalibrated=uncalibrated)
+    result = saved.verdicts(list(audio), None, fold, seed, uncalibrated)
     if out:
         write_table(out, result.header, result.rows)
     else:

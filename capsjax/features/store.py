@@ -1,22 +1,24 @@
 """A corpus's features in one packed array, filled from the cache or from the audio."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from capsjax.data.audio import Audio, digest, read_audio, resample
-from capsjax.data.preparation import prepare
+from capsjax.console import progress_bar
+from capsjax.data.audio import Audio, digest
+from capsjax.data.corpus import Clip
+from capsjax.data.reading import read_clips
+from capsjax.data.survey import Survey
 from capsjax.errors import CapsjaxError
 from capsjax.features import cache
-from capsjax.features.extraction import compute_in_groups
-from capsjax.features.framing import Frames, Waveform
-from capsjax.features.table import feature_set
+from capsjax.features.framing import Frames
+from capsjax.features.front_end import FrontEnd
 
-PREPARATION_VERSION = 1  # raise it whenever `_waveform`, or anything it calls, changes its output
 ALIGNMENT = 64  # bytes; JAX on a CPU shares an array so aligned and copies any other
 
 
@@ -50,72 +52,47 @@ def pack(clips: Sequence[Frames]) -> FeatureStore:
     return store
 
 
-def _waveform(audio: Audio, sample_rate: int, prepared: bool, speed: float) -> Waveform:
-    audio = resample(audio, sample_rate)
-    if prepared:
-        audio = prepare(audio)
-    return resample(Audio(audio.samples, round(sample_rate * speed)), sample_rate).samples
-
-
-def featurise(
-    audios: Iterable[Audio], features: str, prepared: bool, speed: float = 1.0
-) -> list[Frames]:
-    """Resample, trim and level if `prepared`, play at `speed` and extract, with no cache."""
-    chosen = feature_set(features)
-    waveforms = (_waveform(audio, chosen.sample_rate, prepared, speed) for audio in audios)
-    return list(compute_in_groups(chosen, waveforms))
-
-
-def _read_unchanged(path: Path, expected_digest: str) -> Audio:
-    audio = read_audio(path)
-    if digest(audio) != expected_digest:
-        raise CapsjaxError(f"{path}: the audio has changed since the corpus was read.")
-    return audio
-
-
 def load_features(
-    paths: Sequence[Path],
-    digests: Sequence[str],
-    features: str,
-    prepared: bool,
-    speeds: tuple[float, ...] = (1.0,),
-    on_progress: Callable[[int], None] | None = None,
+    clips: Sequence[Clip], found: Survey, front_end: FrontEnd, speeds: tuple[float, ...] = ()
 ) -> FeatureStore:
-    """The clips' features at each speed, computing and caching those that the cache lacks.
+    """The clips' features as recorded and at `speeds`, computing and caching those not cached.
 
-    `on_progress` is given the number of clips finished since its last call. One pass learns every
-    length and a second fills the store, so that memory never holds the frames twice.
+    One pass learns every length and a second fills the store, so that memory never holds the
+    frames twice.
     """
-    chosen = feature_set(features)
+    chosen, speeds = front_end.features, (1.0, *map(float, speeds))
+    digests = [found.facts[clip.id].digest for clip in clips]
     # Another JAX or device rounds differently, and a run must not depend on who filled the cache.
-    settings = (chosen.revision or features, chosen.version, PREPARATION_VERSION, prepared)
-    platform = (jax.__version__, jax.default_backend())
+    settings = (chosen.revision or front_end.name, chosen.version, repr(front_end.preparation))
+    platform = (jax.__version__, jax.local_devices()[0].device_kind)
     entries = [
-        [cache.entry("features", audio, *settings, float(speed), *platform) for speed in speeds]
+        [cache.entry("features", audio, *settings, speed, *platform) for speed in speeds]
         for audio in digests
     ]
-    advance = on_progress or (lambda _: None)
 
-    def waveforms(clips: Sequence[int]) -> Iterator[Waveform]:
-        for clip in clips:
-            audio = _read_unchanged(paths[clip], digests[clip])
-            yield from (_waveform(audio, chosen.sample_rate, prepared, speed) for speed in speeds)
+    def compute(wanted: Sequence[int]) -> Iterator[tuple[int, list[Frames]]]:
+        read: deque[int] = deque()
 
-    def compute(clips: Sequence[int]) -> Iterator[tuple[int, list[Frames]]]:
-        computed = compute_in_groups(chosen, waveforms(clips))
-        for clip in clips:
-            variants = [next(computed) for _ in speeds]
+        def audios() -> Iterator[Audio]:
+            for place, audio in read_clips([clips[clip] for clip in wanted]):
+                read.append(clip := wanted[place])
+                if isinstance(audio, CapsjaxError) or digest(audio) != digests[clip]:
+                    raise CapsjaxError(f"{clips[clip].path} has changed since the corpus was read.")
+                yield audio
+
+        computed = front_end.frames(audios(), speeds)
+        while variants := list(islice(computed, len(speeds))):
+            clip = read.popleft()
             for entry, frames in zip(entries[clip], variants, strict=True):
                 cache.write(entry, frames)
             yield clip, variants
 
     lengths = np.array([[cache.rows(entry) or 0 for entry in row] for row in entries], np.int64)
-    lengths = lengths.reshape(len(paths), len(speeds))
     missing = np.flatnonzero(~lengths.all(axis=1)).tolist()
-    advance(len(paths) - len(missing))
-    for clip, variants in compute(missing):
-        lengths[clip] = [len(frames) for frames in variants]
-        advance(1)
+    with progress_bar("Features", len(clips), len(clips) - len(missing)) as advance:
+        for clip, variants in compute(missing):
+            lengths[clip] = [len(frames) for frames in variants]
+            advance(1)
 
     store = _allocate(lengths, chosen.size)
     unreadable = set()

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.blocks import DenseBlock
-from capsjax.nn.masking import Mask, Sequence, masked_mean, mean_and_deviation, stack_steps
+from capsjax.nn.masking import Mask, Steps, masked_mean, mean_and_deviation, stack_steps
 
 Logits = Float[Array, "batch classes"]
 
@@ -21,12 +21,12 @@ class Autoencoder(nn.Module):
     dropout: float = 0.2
     reconstruction_weight: float = 1.0
 
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Logits:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Logits:
         return self.objective(frames, mask, None, train)[1]
 
     @nn.compact
     def objective(
-        self, frames: Sequence, mask: Mask, labels: Int[Array, " batch"] | None, train: bool
+        self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None, train: bool
     ) -> tuple[Float[Array, " batch"] | None, Logits]:
         """The loss for each clip, and the logits. Without labels the decoder does not run."""
         steps, real = stack_steps(frames, mask, self.stride)

@@ -12,7 +12,7 @@ from capsjax.models.cnn import RECIPE, Convolutional
 from capsjax.models.model import Model
 from capsjax.nn.capsules import CapsuleHead
 from capsjax.nn.losses import margin_loss
-from capsjax.nn.masking import Mask, Sequence, mean_and_deviation, stack_steps
+from capsjax.nn.masking import Mask, Steps, mean_and_deviation, stack_steps
 from capsjax.nn.squash import length
 
 Logits = Float[Array, "batch classes"]
@@ -21,7 +21,7 @@ Logits = Float[Array, "batch classes"]
 class Inputs(NamedTuple):
     """What the convolutions are given, and the loss of whatever made it."""
 
-    steps: Sequence
+    steps: Steps
     mask: Mask
     loss: Float[Array, " batch"] | float
 
@@ -34,12 +34,12 @@ class CapsNet(Convolutional):
     decoder: tuple[int, ...] = (512, 1024)
     reconstruction_weight: float = 0.1
 
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Logits:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Logits:
         return self.objective(frames, mask, None, train)[1]
 
     @nn.compact
     def objective(
-        self, frames: Sequence, mask: Mask, labels: Int[Array, " batch"] | None, train: bool
+        self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None, train: bool
     ) -> tuple[Float[Array, " batch"] | None, Logits]:
         """The loss for each clip, and the logits. Without labels the decoder does not run."""
         inputs = self.inputs(frames, mask, labels)
@@ -58,7 +58,7 @@ class CapsNet(Convolutional):
         loss = margin_loss(length(capsules), present) + reconstruction + inputs.loss
         return loss + scale_fit - jax.lax.stop_gradient(scale_fit), logits
 
-    def inputs(self, frames: Sequence, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
+    def inputs(self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
         return Inputs(*stack_steps(frames, mask, self.stride), loss=0.0)
 
     def decode(self, capsules: Float[Array, "batch classes dim"], size: int) -> Array:

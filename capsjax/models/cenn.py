@@ -8,7 +8,7 @@ from capsjax.models.recipe import Recipe
 from capsjax.nn.attention import MultiHeadAttention
 from capsjax.nn.blocks import DenseBlock, ResidualBlock
 from capsjax.nn.capsules import CapsuleHead
-from capsjax.nn.masking import Mask, Sequence, masked_mean, stack_steps
+from capsjax.nn.masking import Mask, Steps, masked_mean, stack_steps
 
 
 class CENN(nn.Module):
@@ -29,7 +29,7 @@ class CENN(nn.Module):
     capsules: bool = True
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = stack_steps(frames, mask, self.stride)
         for block in range(self.dense_blocks):
             x = DenseBlock(self.width, self.dropout, name=f"dense{block}")(x, mask, train)

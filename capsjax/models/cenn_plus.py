@@ -9,7 +9,7 @@ from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.capsules import ClassCapsules
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence, masked_mean
+from capsjax.nn.masking import Mask, Steps, masked_mean
 from capsjax.nn.squash import length, squash
 
 Logits = Float[Array, "batch classes"]
@@ -35,11 +35,11 @@ class ClipCapsules(nn.Module):
     mixup: float = 0.5
     """The largest share of a training clip that is replaced by another."""
 
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Logits:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Logits:
         return SCALE * self.lengths(self.inputs(frames, mask), train)
 
     def objective(
-        self, frames: Sequence, mask: Mask, labels: Int[Array, " batch"], train: bool
+        self, frames: Steps, mask: Mask, labels: Int[Array, " batch"], train: bool
     ) -> tuple[Float[Array, " batch"], Logits]:
         """Squared error of the lengths, which unlike cross-entropy learns from every clip."""
         x, present = self.inputs(frames, mask), jax.nn.one_hot(labels, self.classes)
@@ -50,7 +50,7 @@ class ClipCapsules(nn.Module):
         errors = lengths - ABSENT - (PRESENT - ABSENT) * present
         return jnp.sum(errors**2, axis=-1), SCALE * lengths
 
-    def inputs(self, frames: Sequence, mask: Mask) -> Float[Array, "batch size"]:
+    def inputs(self, frames: Steps, mask: Mask) -> Float[Array, "batch size"]:
         return jnp.clip(masked_mean(frames, mask), -OUTLIER_LIMIT, OUTLIER_LIMIT)
 
     @nn.compact

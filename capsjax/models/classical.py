@@ -1,7 +1,7 @@
 """Classifiers that scikit-learn fits and JAX runs, so that a saved run holds only arrays."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from capsjax.errors import CapsjaxError
 from capsjax.models.model import Model, Variables
 from capsjax.models.recipe import Recipe
-from capsjax.nn.masking import Mask, Sequence, mean_and_deviation
+from capsjax.nn.masking import Mask, Steps, mean_and_deviation
 
 IMPOSSIBLE = -1e30
 """The logit of a class that no training clip had."""
 
 Vectors = Float[Array, "batch size"]
-Scores = Float[Array, "batch seen"]
+SeenLogits = Float[Array, "batch seen"]
 
 
 class Classical(nn.Module):
@@ -28,10 +28,13 @@ class Classical(nn.Module):
     A subclass knows only the classes seen in training. Zeros appended to its arrays are neutral.
     """
 
+    deterministic: ClassVar[bool] = True
+    """Whether every seed gives the same model."""
+
     classes: int
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x = mean_and_deviation(frames, mask)
         x = (x - self.fitted("mean", x.shape[-1])) / self.fitted("deviation", x.shape[-1])
         seen = self.fitted("seen", self.classes, self.classes)
@@ -42,7 +45,7 @@ class Classical(nn.Module):
         """An exported array, whose size the data decides. `shape` serves only `init`."""
         return self.variable("params", name, jnp.ones, shape).value
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         """Logits of the seen classes."""
         raise NotImplementedError
 
@@ -55,7 +58,8 @@ class Classical(nn.Module):
         raise NotImplementedError
 
 
-def fit(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Variables:
+def solve(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Variables:
+    """The module's variables, from clips' means and deviations and their labels."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.preprocessing import StandardScaler
 
@@ -81,8 +85,8 @@ def fit(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Vari
     return {"params": params}
 
 
-def classical_model(architecture: type[Classical], deterministic: bool = True) -> Model:
-    return Model(architecture, "mfcc-dd", Recipe(epochs=1), fit=fit, deterministic=deterministic)
+def classical_model(architecture: type[Classical]) -> Model:
+    return Model(architecture, "mfcc-dd", Recipe(epochs=1))
 
 
 def squared_distances(x: Vectors, rows: Float[Array, "rows size"]) -> Float[Array, "batch rows"]:

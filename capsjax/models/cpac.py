@@ -11,7 +11,7 @@ from capsjax.nn.blocks import BatchNorm
 from capsjax.nn.capsules import ClassCapsules
 from capsjax.nn.convolution import Conv
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence, pool_steps
+from capsjax.nn.masking import Mask, Steps, pool_steps
 from capsjax.nn.squash import length, squash
 
 Capsules = Float[Array, "batch time types dim"]
@@ -41,7 +41,7 @@ class CPAC(nn.Module):
     iterations: int = 3
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = pool_steps(frames, mask, self.stride)
         for block in range(self.blocks):
             x = Conv(self.width, name=f"conv{block}")(x, mask)

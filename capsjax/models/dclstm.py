@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from capsjax.models.capsnet import CapsNet, Inputs
 from capsjax.models.cnn import RECIPE
 from capsjax.models.model import Model
-from capsjax.nn.masking import Mask, Sequence, stack_steps
+from capsjax.nn.masking import Mask, Steps, stack_steps
 from capsjax.nn.recurrent import LSTM
 
 
@@ -23,7 +23,7 @@ class DCLSTM(CapsNet):
     outlier_limit: float = 3.0
     """In standard deviations of the training frames."""
 
-    def inputs(self, frames: Sequence, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
+    def inputs(self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
         pitch = self.channel("pitch", self.pitch_size, frames[..., -2:-1], mask)
         energy = self.channel("energy", self.energy_size, frames[..., -1:], mask)
         fused = jnp.concatenate([pitch, energy], axis=-1)
@@ -36,9 +36,7 @@ class DCLSTM(CapsNet):
         loss = optax.softmax_cross_entropy_with_integer_labels(auxiliary, labels)
         return Inputs(x, mask, self.auxiliary_weight * loss)
 
-    def channel(
-        self, name: str, size: int, track: Sequence, mask: Mask
-    ) -> Float[Array, "batch size"]:
+    def channel(self, name: str, size: int, track: Steps, mask: Mask) -> Float[Array, "batch size"]:
         """Two LSTM layers' output at the clip's last real step."""
         x, mask = stack_steps(track, mask, self.stride)
         for layer in (1, 2):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from capsjax.models.classical import (
     Classical,
-    Scores,
+    SeenLogits,
     Vectors,
     classical_model,
     squared_distances,
@@ -22,7 +22,7 @@ class KNN(Classical):
     neighbours: int = 10
     """If there are fewer training clips, all of them vote."""
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         votes = self.fitted("votes", 1, self.classes)
         distances = squared_distances(x, self.fitted("clips", 1, x.shape[-1]))
         nearness = jnp.where(votes.any(axis=1)[None], -distances, -jnp.inf)

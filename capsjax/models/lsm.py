@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence, masked_mean, pool_steps
+from capsjax.nn.masking import Mask, Steps, masked_mean, pool_steps
 from capsjax.nn.reservoir import Reservoir
 
 
@@ -24,7 +24,7 @@ class LSM(nn.Module):
     dropout: float = 0.2
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = pool_steps(frames, mask, self.stride)
         liquid = Reservoir(self.neurons, self.fan_in, self.retention, self.strength, name="liquid")
         rates = masked_mean(liquid(x, mask), mask)

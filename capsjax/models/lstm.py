@@ -11,7 +11,7 @@ from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.blocks import DenseBlock
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence, stack_steps
+from capsjax.nn.masking import Mask, Steps, stack_steps
 from capsjax.nn.order import reverse_steps
 from capsjax.nn.recurrent import GRU, LSTM
 
@@ -29,7 +29,7 @@ class BiLSTM(nn.Module):
     dropout: float = 0.1
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = stack_steps(frames, mask, self.stride)
         x = DenseBlock(self.width, self.dropout, name="dense")(x, mask, train)
         forwards = self.layer(self.size, name="forwards")(x, mask)

@@ -6,10 +6,12 @@ import flax.linen as nn
 import numpy as np
 from numpy.typing import NDArray
 
-from capsjax.models.classical import Classical, Scores, Vectors, classical_model
+from capsjax.models.classical import Classical, SeenLogits, Vectors, classical_model
 
 
 class MLP(Classical):
+    deterministic = False
+
     hidden: int = 100
     alpha: float = 1.0
     """Strength of the L2 penalty."""
@@ -19,7 +21,7 @@ class MLP(Classical):
     early_stopping: bool = True
     """On a tenth of the training clips."""
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         x = x @ self.fitted("hidden_kernel", x.shape[-1], self.hidden)
         x = nn.relu(x + self.fitted("hidden_bias", self.hidden)[None])
         x = x @ self.fitted("kernel", self.hidden, self.classes)
@@ -50,4 +52,4 @@ class MLP(Classical):
         }
 
 
-MODEL = classical_model(MLP, deterministic=False)
+MODEL = classical_model(MLP)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import flax.linen as nn
-from numpy.typing import NDArray
 
 from capsjax.models.recipe import Recipe
 
@@ -28,10 +27,3 @@ class Model:
     recipe: Recipe = field(default_factory=Recipe)
     needs_prosody: bool = False
     """The last two features must be the pitch and energy tracks."""
-    fit: Callable[[Any, NDArray, NDArray, int], Variables] | None = None
-    """Instead of gradient steps: (module, clips' means and deviations, labels, seed) → variables.
-
-    Arrays whose shapes differ between folds or seeds are padded with zeros at the end.
-    """
-    deterministic: bool = False
-    """Every seed gives the same model."""

@@ -6,14 +6,14 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from capsjax.models.classical import Classical, Scores, Vectors, classical_model
+from capsjax.models.classical import Classical, SeenLogits, Vectors, classical_model
 
 
 class NaiveBayes(Classical):
     var_smoothing: float = 1e-9
     """Share of the largest variance that is added to every variance."""
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         centres, precisions = (
             self.fitted(name, self.classes, x.shape[-1])[None] for name in ("centres", "precisions")
         )

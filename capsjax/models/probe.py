@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from capsjax.models.classical import Classical, Scores, Vectors, classical_model
+from capsjax.models.classical import Classical, SeenLogits, Vectors, classical_model
 
 
 class Probe(Classical):
     alphas: tuple[float, ...] = (10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4)
     """Penalties to choose among, by leaving out one training clip at a time."""
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         kernel = self.fitted("kernel", x.shape[-1], self.classes)
         return x @ kernel + self.fitted("bias", self.classes)[None]
 

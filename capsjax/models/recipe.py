@@ -57,10 +57,13 @@ class Recipe:
         return self.validation or self.adaptive_loss
 
     @property
+    def fine_tune_epochs(self) -> int:
+        return max(round(self.epochs * self.fine_tune_share), 1) if self.compression else 0
+
+    @property
     def full_size_epochs(self) -> int:
         """The epochs before compression: all of them, if there is none."""
-        fine_tuning = max(round(self.epochs * self.fine_tune_share), 1) if self.compression else 0
-        return self.epochs - fine_tuning
+        return self.epochs - self.fine_tune_epochs
 
 
 _RANGES: dict[str, tuple[float, float]] = {

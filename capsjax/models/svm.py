@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from capsjax.models.classical import (
     Classical,
-    Scores,
+    SeenLogits,
     Vectors,
     classical_model,
     squared_distances,
@@ -23,7 +23,7 @@ class SVM(Classical):
     gamma: float = 1e-3
     """Zero stands for one over the number of features."""
 
-    def scores(self, x: Vectors) -> Scores:
+    def scores(self, x: Vectors) -> SeenLogits:
         distances = squared_distances(x, self.fitted("support", 1, x.shape[-1]))
         kernel = jnp.exp(-(self.gamma or 1 / x.shape[-1]) * distances)
         margins = kernel @ self.fitted("weights", 1, 1) + self.fitted("bias", 1)[None]

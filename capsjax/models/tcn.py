@@ -7,7 +7,7 @@ from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.blocks import DenseBlock
 from capsjax.nn.causal import CausalPair
-from capsjax.nn.masking import Mask, Sequence, masked_mean, stack_steps
+from capsjax.nn.masking import Mask, Steps, masked_mean, stack_steps
 
 
 class TCN(nn.Module):
@@ -19,7 +19,7 @@ class TCN(nn.Module):
     dropout: float = 0.2
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = stack_steps(frames, mask, self.stride)
         x = DenseBlock(self.width, self.dropout, name="dense")(x, mask, train)
         for level in range(self.levels):

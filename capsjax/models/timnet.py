@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.causal import CausalPair
-from capsjax.nn.masking import Mask, Sequence, masked, masked_mean
+from capsjax.nn.masking import Mask, Steps, masked, masked_mean
 from capsjax.nn.order import reverse_steps
 
 
@@ -20,7 +20,7 @@ class Direction(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Float[Array, "batch width levels"]:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Float[Array, "batch width levels"]:
         # Around zero, standardised features would give the gates little to pass on to an average.
         x = nn.Dense(self.width, bias_init=nn.initializers.ones, name="input")(masked(x, mask))
         averages = []
@@ -39,7 +39,7 @@ class TIMNet(nn.Module):
     dropout: float = 0.1
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         sizes = (self.width, self.levels, self.taps, self.dropout)
         forwards = Direction(*sizes, name="forwards")(frames, mask, train)
         backwards = Direction(*sizes, name="backwards")(reverse_steps(frames, mask), mask, train)

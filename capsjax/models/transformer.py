@@ -7,7 +7,7 @@ from capsjax.models.model import Model
 from capsjax.models.recipe import Recipe
 from capsjax.nn.attention import MultiHeadAttention
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence, masked_mean, stack_steps
+from capsjax.nn.masking import Mask, Steps, masked_mean, stack_steps
 from capsjax.nn.order import sinusoids
 
 
@@ -19,7 +19,7 @@ class EncoderLayer(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         y = MultiHeadAttention(self.heads, name="attention")(nn.LayerNorm(name="norm1")(x), mask)
         x += Dropout(self.dropout)(y, train)
         y = nn.relu(nn.Dense(self.hidden, name="widen")(nn.LayerNorm(name="norm2")(x)))
@@ -36,7 +36,7 @@ class Transformer(nn.Module):
     dropout: float = 0.2
 
     @nn.compact
-    def __call__(self, frames: Sequence, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
+    def __call__(self, frames: Steps, mask: Mask, train: bool) -> Float[Array, "batch classes"]:
         x, mask = stack_steps(frames, mask, self.stride)
         x = nn.Dense(self.width, name="embedding")(x) + sinusoids(x.shape[1], self.width)[None]
         x = Dropout(self.dropout)(x, train)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from capsjax.nn.linear import Dense
-from capsjax.nn.masking import Mask, Sequence, masked
+from capsjax.nn.masking import Mask, Steps, masked
 
 Heads = Float[Array, "*batch time heads dim"]
 
@@ -15,8 +15,17 @@ def attend(
     queries: Heads, keys: Heads, values: Heads, mask: Mask
 ) -> tuple[Heads, Float[Array, "*batch heads time time"]]:
     """softmax(Q Kᵀ / √dim) V over the real steps; also returns the softmax."""
-    # With the queries last the softmax vectorises, and it divides the small result, not the scores.
-    scores = jnp.einsum("...khd,...qhd->...hkq", keys, queries * queries.shape[-1] ** -0.5)
+    scores = _products(queries * queries.shape[-1] ** -0.5, keys)
+    return _softmax_average(scores, values, mask)
+
+
+def _products(queries: Heads, keys: Heads) -> Float[Array, "*batch heads time time"]:
+    """Q Kᵀ, transposed: with the queries last, a softmax over the keys vectorises."""
+    return jnp.einsum("...khd,...qhd->...hkq", keys, queries)
+
+
+def _softmax_average(scores: Array, values: Heads, mask: Mask) -> tuple[Heads, Array]:
+    """softmax(scores) V, and the softmax. It divides the small result, and not the scores."""
     scores = jnp.where(mask[..., None, :, None], scores, jnp.finfo(scores.dtype).min)
     raised = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-2, keepdims=True)))
     total = raised.sum(axis=-2, keepdims=True)
@@ -30,7 +39,7 @@ class MultiHeadAttention(nn.Module):
     heads: int
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask) -> Steps:
         width = x.shape[-1]
         if width % self.heads:
             raise ValueError(f"a width of {width} cannot be shared among {self.heads} heads")

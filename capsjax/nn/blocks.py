@@ -5,14 +5,14 @@ import flax.linen as nn
 from capsjax.nn.convolution import Conv
 from capsjax.nn.dropout import Dropout
 from capsjax.nn.linear import Dense
-from capsjax.nn.masking import Mask, Sequence, masked
+from capsjax.nn.masking import Mask, Steps, masked
 
 
 class BatchNorm(nn.Module):
     """Batch normalisation over the real steps of a batch."""
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         norm = nn.BatchNorm(use_running_average=not train, momentum=0.9)
         return norm(x, mask=mask[..., None])
 
@@ -24,7 +24,7 @@ class DenseBlock(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         x = Dense(self.width, use_bias=False, name="dense")(masked(x, mask))
         x = nn.leaky_relu(BatchNorm(name="norm")(x, mask, train))
         return Dropout(self.dropout)(x, train)
@@ -36,7 +36,7 @@ class ResidualBlock(nn.Module):
     taps: int = 3
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         y = Conv(x.shape[-1], self.taps, name="conv1")(x, mask)
         y = nn.leaky_relu(BatchNorm(name="norm1")(y, mask, train))
         y = Conv(x.shape[-1], self.taps, name="conv2")(y, mask)
@@ -51,6 +51,6 @@ class ConvBlock(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         x = Conv(self.width, self.taps, name="conv")(x, mask)
         return Dropout(self.dropout)(nn.relu(BatchNorm(name="norm")(x, mask, train)), train)

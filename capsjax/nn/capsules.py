@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from capsjax.nn.masking import Mask, Sequence, masked
+from capsjax.nn.masking import Mask, Steps, masked
 from capsjax.nn.routing import route_over_time, route_votes
 from capsjax.nn.squash import length, squash
 
@@ -19,7 +19,7 @@ class PrimaryCapsules(nn.Module):
     dim: int
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask) -> Float[Array, "*batch time types dim"]:
+    def __call__(self, x: Steps, mask: Mask) -> Float[Array, "*batch time types dim"]:
         return squash(nn.DenseGeneral((self.types, self.dim), name="dense")(masked(x, mask)))
 
 
@@ -73,7 +73,7 @@ class CapsuleHead(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Sequence, mask: Mask
+        self, x: Steps, mask: Mask
     ) -> tuple[Float[Array, "batch classes"], Float[Array, "batch classes class_dim"]]:
         primary = PrimaryCapsules(self.types, self.primary_dim, name="primary")(x, mask)
         routing = ClassCapsules(self.classes, self.class_dim, self.iterations, name="classes")

@@ -7,7 +7,7 @@ from jaxtyping import Array, PRNGKeyArray
 from capsjax.nn.blocks import BatchNorm
 from capsjax.nn.convolution import convolve
 from capsjax.nn.dropout import Dropout
-from capsjax.nn.masking import Mask, Sequence
+from capsjax.nn.masking import Mask, Steps
 
 
 def present_only(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
@@ -27,7 +27,7 @@ class CausalPair(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Sequence, mask: Mask, train: bool) -> Sequence:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
         for layer in (1, 2):
             kernel = self.param(
                 f"kernel{layer}", present_only, (self.taps, x.shape[-1], x.shape[-1])

@@ -3,21 +3,21 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-Sequence = Float[Array, "*batch time width"]
+Steps = Float[Array, "*batch time width"]
 Mask = Bool[Array, "*batch time"]
 
 
-def masked(x: Sequence, mask: Mask) -> Sequence:
+def masked(x: Steps, mask: Mask) -> Steps:
     """Zero the padding, even where it holds NaN."""
     return jnp.where(mask[..., None], x, 0)
 
 
-def masked_mean(x: Sequence, mask: Mask) -> Float[Array, "*batch width"]:
+def masked_mean(x: Steps, mask: Mask) -> Float[Array, "*batch width"]:
     """The mean over real steps."""
     return masked(x, mask).sum(-2) / jnp.maximum(mask.sum(-1, keepdims=True), 1)
 
 
-def mean_and_deviation(x: Sequence, mask: Mask) -> Float[Array, "*batch 2*width"]:
+def mean_and_deviation(x: Steps, mask: Mask) -> Float[Array, "*batch 2*width"]:
     """The mean over real steps, then the standard deviation."""
     mean = masked_mean(x, mask)
     variance = masked_mean(jnp.square(masked(x - mean[..., None, :], mask)), mask)
@@ -25,7 +25,7 @@ def mean_and_deviation(x: Sequence, mask: Mask) -> Float[Array, "*batch 2*width"
 
 
 def group_steps(
-    x: Sequence, mask: Mask, size: int
+    x: Steps, mask: Mask, size: int
 ) -> tuple[Float[Array, "*batch groups size width"], Bool[Array, "*batch groups size"]]:
     """Cut time into consecutive groups of `size` steps, padding the last."""
     spare = [(0, 0)] * (mask.ndim - 1) + [(0, -mask.shape[-1] % size)]
@@ -34,14 +34,14 @@ def group_steps(
     return x.reshape(*mask.shape, x.shape[-1]), mask
 
 
-def stack_steps(x: Sequence, mask: Mask, size: int) -> tuple[Sequence, Mask]:
+def stack_steps(x: Steps, mask: Mask, size: int) -> tuple[Steps, Mask]:
     """Shorten time by setting each `size` steps side by side."""
     x, mask = group_steps(x, mask, size)
     # A reshape would do, but on a CPU it fuses with a batch's gather into one slow loop.
     return jnp.concatenate(jnp.unstack(x, axis=-2), axis=-1), mask[..., 0]
 
 
-def pool_steps(x: Sequence, mask: Mask, size: int) -> tuple[Sequence, Mask]:
+def pool_steps(x: Steps, mask: Mask, size: int) -> tuple[Steps, Mask]:
     """Shorten time by averaging each `size` steps."""
     x, mask = group_steps(x, mask, size)
     return masked_mean(x, mask), mask[..., 0]

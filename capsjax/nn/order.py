@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from capsjax.nn.masking import Mask, Sequence
+from capsjax.nn.masking import Mask, Steps
 
 
-def reverse_steps(x: Sequence, mask: Mask) -> Sequence:
+def reverse_steps(x: Steps, mask: Mask) -> Steps:
     """Reverse each clip's real steps. The padding stays at the end, so the mask still holds."""
     source = (mask.sum(-1, keepdims=True) - jnp.ones_like(mask, int).cumsum(-1)) % mask.shape[-1]
     return jnp.take_along_axis(x, source[..., None], axis=-2, mode="promise_in_bounds")

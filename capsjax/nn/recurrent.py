@@ -8,10 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from capsjax.nn.masking import masked
+from capsjax.nn.masking import Steps, masked
 
 State = TypeVar("State")
-Steps = Float[Array, "batch time width"]
 
 
 def scan_steps(

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from capsjax.nn.masking import masked
-from capsjax.nn.recurrent import Steps, scan_steps
+from capsjax.nn.masking import Steps, masked
+from capsjax.nn.recurrent import scan_steps
 
 THRESHOLD = 256
 INPUT_LEVELS = 16

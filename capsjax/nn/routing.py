@@ -1,6 +1,5 @@
 """Routing by agreement (Sabour, Frosst and Hinton, 2017), for one clip."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from capsjax.nn.squash import squash
+from capsjax.nn.votes import Votes, factored_votes, inputs_first, softmax_over_outputs, stored_votes
 
 
 class Routing(NamedTuple):
@@ -42,18 +42,24 @@ def route(
     return routing.capsules[-1], routing.couplings[-1]
 
 
-def route_votes(
-    votes: Float[Array, "inputs outputs dim"], mask: Bool[Array, " inputs"], iterations: int
-) -> Routing:
-    """Route votes that are already computed."""
-    votes = jnp.where(mask[:, None, None], votes, 0)
-    return _iterate(
-        gather=lambda couplings: jnp.einsum("oi,iod->od", couplings, votes),
-        agreement=lambda capsules: jnp.einsum("od,iod->oi", capsules, votes),
-        start=jnp.zeros((votes.shape[1], votes.shape[0]), votes.dtype),
-        mask=mask[None],
-        iterations=iterations,
-    )
+def route_by_agreement(votes: Votes, iterations: int) -> Routing:
+    """From b = 0, repeat: c = softmax(b) over the outputs; v = squash(Σ c û); b += û · v."""
+    if iterations < 1:
+        raise ValueError(f"routing needs at least one iteration, not {iterations}")
+
+    def iteration(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Routing]:
+        logits, shares = state
+        couplings = jnp.where(votes.real, shares, 0)
+        capsules = squash(votes.weighted_sum(couplings))
+        seen = Routing(inputs_first(logits), inputs_first(couplings), capsules)
+        logits += votes.agreement(capsules)
+        return (logits, softmax_over_outputs(logits)), seen
+
+    # The first softmax is written out, or the compiler would spend seconds computing it.
+    zeros = jnp.zeros_like(votes.real, jax.eval_shape(votes.weighted_sum, votes.real).dtype)
+    start = (zeros, zeros + 1 / votes.real.shape[-2])
+    # Unrolled, the compiler drops the last agreement and whatever the caller does not read.
+    return jax.lax.scan(iteration, start, length=iterations, unroll=True)[1]
 
 
 def route_over_time(
@@ -62,43 +68,12 @@ def route_over_time(
     mask: Bool[Array, " time"],
     iterations: int,
 ) -> Routing:
-    """Route the votes `W[type, output] u[time, type]` without ever forming them.
-
-    The matrices do not depend on time, so they are applied after the sum over time, and once for
-    all steps in the agreement. That sum is a mean: otherwise long clips would saturate the squash.
-    """
-    inputs = jnp.where(mask[None, None], jnp.moveaxis(inputs, 0, -1), 0)
-    inputs = jax.lax.optimization_barrier(inputs)  # or each product would transpose them again
-    steps = jnp.maximum(mask.sum(), 1)
-
-    def gather(couplings: Array) -> Array:
-        pooled = jnp.einsum("kot,kit->koi", couplings, inputs) / steps
-        return jnp.einsum("koi,koid->od", pooled, matrices)
-
-    def agreement(capsules: Array) -> Array:
-        wanted = jnp.einsum("od,koid->koi", capsules, matrices)
-        return jnp.einsum("koi,kit->kot", wanted, inputs)
-
-    start = jnp.zeros((*matrices.shape[:2], len(mask)), inputs.dtype)
-    return _iterate(gather, agreement, start, mask[None, None], iterations)
+    """Route the votes of matrices that all steps share."""
+    return route_by_agreement(factored_votes(inputs, matrices, mask), iterations)
 
 
-def _iterate(
-    gather: Callable[[Array], Array],
-    agreement: Callable[[Array], Array],
-    start: Float[Array, "... outputs inputs"],
-    mask: Bool[Array, "... 1 inputs"],
-    iterations: int,
+def route_votes(
+    votes: Float[Array, "inputs outputs dim"], mask: Bool[Array, " inputs"], iterations: int
 ) -> Routing:
-    """The routing loop. It keeps the long input axis last, where the softmax vectorises."""
-    if iterations < 1:
-        raise ValueError(f"routing needs at least one iteration, not {iterations}")
-
-    def iteration(logits: Array, _: None) -> tuple[Array, Routing]:
-        couplings = jnp.where(mask, jax.nn.softmax(logits, axis=-2), 0)
-        capsules = squash(gather(couplings))
-        seen = Routing(jnp.moveaxis(logits, -1, 0), jnp.moveaxis(couplings, -1, 0), capsules)
-        return logits + agreement(capsules), seen
-
-    # Unrolled, the compiler drops the last agreement and whatever the caller does not read.
-    return jax.lax.scan(iteration, start, length=iterations, unroll=True)[1]
+    """Route votes that are already computed."""
+    return route_by_agreement(stored_votes(votes, mask), iterations)

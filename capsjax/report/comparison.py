@@ -54,7 +54,7 @@ def compare_runs(runs: Mapping[str, Run]) -> pd.DataFrame:
 
 
 def _own_figures(run: Run) -> dict[str, float]:
-    metrics, models = run.metrics, run.config.folds * len(run.config.settings.seeds)
+    metrics, models = run.metrics, run.config.folds * len(run.config.seeds)
     return {
         "accuracy": metrics["accuracy"]["mean"],
         "accuracy_std": metrics["accuracy"]["std"],
@@ -71,7 +71,7 @@ def _own_figures(run: Run) -> dict[str, float]:
 def comparison_table(runs: Mapping[str, Run], figures: pd.DataFrame) -> Table:
     """`compare_runs` as text, with a title that says what the figures are of."""
     first_name, first = next(iter(runs.items()))
-    settings, data, rows = first.config.settings, first.config.data, []
+    settings, data, rows = first.config, first.config.data, []
     for (name, run), row in zip(runs.items(), figures.to_dict("records"), strict=True):
         lead = ("",) * 5
         if name != first_name:

@@ -94,11 +94,11 @@ def _data_term_tables(run: Run) -> list[Table]:
 
 
 def _settings_tables(run: Run) -> list[Table]:
-    settings, environment = run.config.settings, dict(run.config.environment)
+    settings, environment = run.config, dict(run.config.environment)
     seconds = {name: f"{run.costs[name]:.1f}" for name in ("train_seconds", "test_seconds")}
     groups = {
         "Architecture": settings.architecture,
-        "Recipe": {} if run.model.fit else asdict(settings.recipe),
+        "Recipe": {} if not run.config.stepwise else asdict(settings.recipe),
         "Software and hardware": environment.pop("versions") | environment | seconds,
     }
     return [

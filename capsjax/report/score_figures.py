@@ -68,7 +68,7 @@ def roc_figure(run: Run) -> Figure:
 def speakers_figure(run: Run) -> Figure:
     """Each test speaker's accuracy, worst first: the seeds' mean, and their range."""
     answers = answers_of(run)
-    speakers = run.split.drop_duplicates("id").set_index("id")["speaker"][answers.ids].to_numpy()
+    speakers = answers.speakers
     by_seed = pd.DataFrame(100.0 * answers.right.T).groupby(speakers).mean()
     by_seed = by_seed.drop("", errors="ignore")
     if by_seed.empty:

@@ -7,7 +7,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from capsjax.report.answers import Answers, answers_of
+from capsjax.evaluation.predictions import Predictions
+from capsjax.report.answers import answers_of, least_stable
 from capsjax.report.style import (
     BLUE,
     GREY,
@@ -48,7 +49,7 @@ def counts_figure(run: Run) -> Figure:
 def stability_figure(run: Run) -> Figure:
     """Every seed's answer for every test clip, and again for the least stable clips by name."""
     answers = answers_of(run)
-    colours, unstable = to_rgba_array(class_colours(len(answers.classes))), answers.least_stable()
+    colours, unstable = to_rgba_array(class_colours(len(answers.classes))), least_stable(answers)
     heights = [0.14, np.clip(0.13 * len(answers.seeds), 0.5, 2.0)]
     heights += [0.15 * len(unstable)] if len(unstable) else []
     legend_height = 0.18 * -(-len(colours) // 4)
@@ -76,7 +77,7 @@ def stability_figure(run: Run) -> Figure:
 
 
 def _draw_named(
-    axes: Axes, answers: Answers, clips: Int[np.ndarray, " chosen"], colours: np.ndarray
+    axes: Axes, answers: Predictions, clips: Int[np.ndarray, " chosen"], colours: np.ndarray
 ) -> None:
     seeds = len(answers.seeds)
     cells = colours[answers.predicted[:, clips].T]
@@ -96,7 +97,7 @@ def _draw_named(
     axes.set(xlabel="Seed", xlim=(-0.5, seeds - 0.5), ylim=(len(clips) - 0.5, -0.5))
 
 
-def _seed_ticks(answers: Answers) -> tuple[np.ndarray, list[str]]:
+def _seed_ticks(answers: Predictions) -> tuple[np.ndarray, list[str]]:
     count = len(answers.seeds)
     places = np.arange(0, count, -(-count // 10))
     return places, [str(seed) for seed in answers.seeds[places]]

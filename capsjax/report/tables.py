@@ -38,13 +38,13 @@ def mean_and_spread(score: dict[str, Any]) -> str:
 
 def facts(run: Run) -> list[str]:
     """What was run, on which corpus and split, and whatever a reader must know about it."""
-    settings, data = run.config.settings, run.config.data
+    settings, data = run.config, run.config.data
     split, seeds = settings.split, settings.seeds
     folds = f"{run.config.folds} folds" if run.config.folds > 1 else "one hold-out"
     sizes = ", ".join(
         f"{_span(n)} {role}" for role, n in data.sizes.items() if any(n) or role != "unused"
     )
-    epochs = "" if run.model.fit else f", {settings.recipe.epochs} epochs"
+    epochs = "" if not run.config.stepwise else f", {settings.recipe.epochs} epochs"
     lines = [
         f"Corpus: {data.name}{SYNTHETIC if data.synthetic else ''}, {len(data.classes)} classes",
         f"Split: {Path(split.kind).name}, {folds}, split seed {split.seed}; clips: {sizes}",
@@ -169,7 +169,7 @@ def compression_tables(run: Run) -> list[Table]:
         if part in stages[0]
     ]
     rows.append(("Accuracy, %", *(mean_and_spread(stage["accuracy"]) for stage in stages)))
-    title = f"Compression at rate {run.config.settings.recipe.compression}"
+    title = f"Compression at rate {run.config.recipe.compression}"
     return [Table(title, ("", "Before", "After fine-tuning"), rows)]
 
 

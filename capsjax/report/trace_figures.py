@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy.signal import ShortTimeFFT
 
 from capsjax.data.audio import Audio, resample
+from capsjax.inference.trace import Trace
 from capsjax.report.style import (
     BLUE,
     GREY,
@@ -18,7 +19,6 @@ from capsjax.report.style import (
     plot_seeds,
     styled,
 )
-from capsjax.runs.trace import Trace
 
 SPECTROGRAM_RATE, WINDOW, HOP = 16_000, 400, 160
 RANGE_DB = 70
@@ -74,12 +74,12 @@ def entropy_figure(traces: Trace | Sequence[Trace]) -> Figure:
     else:
         first, label, places = traces[0], "Epoch", [trace.epoch for trace in traces]
         entropy = np.stack([trace.entropy[:, -1] for trace in traces], axis=1)
-    sound = np.isfinite(entropy).all(axis=1)
+    finite = np.isfinite(entropy).all(axis=1)
     figure = new_figure(2.6, first.synthetic, width=4.0)
     axes = figure.subplots()
     axes.axhline(first.uniform_entropy, color=GREY, ls="--", lw=1, label="Uniform")
-    left_out = "" if sound.all() else f" ({np.sum(~sound)} diverged)"
-    plot_seeds(axes, places, entropy[sound], BLUE, marker="o", label=f"Mean of seeds{left_out}")
+    left_out = "" if finite.all() else f" ({np.sum(~finite)} diverged)"
+    plot_seeds(axes, places, entropy[finite], BLUE, marker="o", label=f"Mean of seeds{left_out}")
     axes.set(xlabel=label, ylabel="Coupling entropy, bits")
     axes.ticklabel_format(useOffset=False)
     figure.legend(loc="outside lower center", ncols=2)

@@ -34,8 +34,8 @@ DIAGNOSTICS = {
 @styled()
 def curves_figure(run: Run) -> Figure:
     """Loss and accuracy by epoch. A faint line is one seed, averaged over folds."""
-    if run.model.fit:
-        raise NothingToDraw(f"{run.config.settings.model} is fitted at once, with no epochs.")
+    if not run.config.stepwise:
+        raise NothingToDraw(f"{run.config.model} is fitted at once, with no epochs.")
     figure = new_figure(2.7, run.config.data.synthetic)
     loss, accuracy = figure.subplots(1, 2)
     history = _history(run)
@@ -95,7 +95,7 @@ def _plot(axes: Axes, values: Float[np.ndarray, "seeds epochs"], colour: str, **
 
 
 def _mark_epochs(axes: Axes, run: Run) -> None:
-    recipe = run.config.settings.recipe
+    recipe = run.config.recipe
     axes.set_xlabel("Epoch")
     if recipe.compression:
         axes.axvline(recipe.full_size_epochs + 0.5, color=GREY, ls=":", lw=1, label="Compression")

@@ -1,1 +1,1 @@
-"""The run folder: write it, resume it, load it and predict from it."""
+"""The run folder: claiming, writing, resuming and reading it."""

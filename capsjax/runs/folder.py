@@ -8,8 +8,9 @@ from pathlib import Path
 
 import filelock
 
+from capsjax.config.experiment import Experiment
 from capsjax.errors import CapsjaxError
-from capsjax.runs.config import RunConfig, read_config, write_config
+from capsjax.runs.config_file import read_config, write_config
 
 RUN_FILES = (
     *("config.json", "metrics.json", "costs.json", "report.html"),
@@ -17,10 +18,10 @@ RUN_FILES = (
 )
 
 
-def default_folder(config: RunConfig) -> Path:
+def default_folder(config: Experiment) -> Path:
     """The same command finds its own folder again, and any other command gets another."""
     identity = hashlib.sha256(repr(sorted(config.identity().items())).encode()).hexdigest()[:8]
-    name = f"{config.settings.model}-{config.data.name}-{identity}"
+    name = f"{config.model}-{config.data.name}-{identity}"
     return Path("runs") / re.sub(r"[^\w-]+", "-", name).lower()
 
 
@@ -45,7 +46,7 @@ def check_output(out: Path | None, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def claimed(folder: Path, config: RunConfig) -> Iterator[None]:
+def claimed(folder: Path, config: Experiment) -> Iterator[None]:
     """Hold a folder that is new, empty, or this very run's, against any other process."""
     if folder.is_file():
         raise CapsjaxError(f"{folder} is a file. Give --out a new folder.")
@@ -65,7 +66,7 @@ def claimed(folder: Path, config: RunConfig) -> Iterator[None]:
         yield
 
 
-def _require_same(folder: Path, saved: RunConfig, wanted: RunConfig) -> None:
+def _require_same(folder: Path, saved: Experiment, wanted: Experiment) -> None:
     old, new = saved.identity(), wanted.identity()
     names = ["model"] if old["model"] != new["model"] else [name for name in new if name in old]
     changes = [f"{name}: {old[name]}, now {new[name]}" for name in names if old[name] != new[name]]

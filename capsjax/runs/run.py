@@ -7,18 +7,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from capsjax.config.choices import OWN, choose_model
+from capsjax.config.experiment import Experiment
+from capsjax.config.options import ModelChoice
 from capsjax.data.tables import read_table
 from capsjax.errors import CapsjaxError
+from capsjax.evaluation.predictions import Predictions
+from capsjax.evaluation.rescoring import evaluate
+from capsjax.features.front_end import FrontEnd
+from capsjax.features.table import feature_set
 from capsjax.files import read_json
-from capsjax.models.model import Model
+from capsjax.inference.ensemble import Ensemble
+from capsjax.inference.predict import Recording, Verdicts, as_recordings, predict
+from capsjax.inference.trace import Trace, trace
 from capsjax.runs.checkpoints import saved_epochs
-from capsjax.runs.compile_cache import keep_compiled_programs
-from capsjax.runs.config import RunConfig, read_config
+from capsjax.runs.config_file import read_config
 from capsjax.runs.folder import is_finished
-from capsjax.runs.predict import Recording, as_recordings, predict
-from capsjax.runs.settings import OwnModule, find_model
-from capsjax.runs.trace import Trace, trace
-from capsjax.runs.trained import Trained, load_trained
+from capsjax.runs.tables import read_known_clips, read_predictions
+from capsjax.runs.weights import load_ensemble
+from capsjax.training.trainer import Trainer
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,8 +38,9 @@ class Run:
     """Everything is read from the folder when first asked for."""
 
     folder: Path
-    config: RunConfig
-    model: Model
+    config: Experiment
+    trainer: Trainer
+    front_end: FrontEnd
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -58,10 +66,14 @@ class Run:
         return self._table("split.csv", "id")
 
     @cached_property
-    def trained(self) -> Trained:
-        """The module, with its variables stacked [folds, seeds, ...]."""
-        trained = load_trained(self.folder, self.config, self.model)
-        return replace(trained, temperatures=self.metrics["calibration"]["temperatures"])
+    def answers(self) -> Predictions:
+        return read_predictions(self.folder, self.config.seeds, self.config.data.classes)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The module, with its weights stacked [folds, seeds, ...]."""
+        ensemble = load_ensemble(self.folder, self.config, self.trainer)
+        return replace(ensemble, temperatures=self.metrics["calibration"]["temperatures"])
 
     def predict(
         self,
@@ -79,11 +91,22 @@ class Run:
         """
         import pandas as pd
 
-        given = as_recordings(recordings)
-        result = predict(self.trained, given, sample_rate, fold, seed, uncalibrated)
+        result = self.verdicts(as_recordings(recordings), sample_rate, fold, seed, uncalibrated)
         for line in (*result.unreadable, *result.notes):
             warnings.warn(line, stacklevel=2)
         return pd.DataFrame(result.rows, columns=result.header)
+
+    def verdicts(
+        self,
+        recordings: list[Recording],
+        sample_rate: int | None,
+        fold: int | None,
+        seed: int | None,
+        uncalibrated: bool,
+    ) -> Verdicts:
+        ensemble = replace(self.ensemble, temperatures=None) if uncalibrated else self.ensemble
+        whole = self.config.data.longest_seconds
+        return predict(ensemble, self.front_end, whole, recordings, sample_rate, fold, seed)
 
     @property
     def kept_epochs(self) -> list[int]:
@@ -104,18 +127,28 @@ class Run:
         routing layers.
         """
         if epoch is None:
-            trained, epoch = self.trained, self.config.settings.recipe.epochs
+            ensemble, epoch = self.ensemble, self.config.recipe.epochs
         else:
-            trained = load_trained(self.folder, self.config, self.model, epoch)
-        return trace(trained, epoch, recording, sample_rate, fold, layer)
+            ensemble = load_ensemble(self.folder, self.config, self.trainer, epoch)
+        return trace(
+            ensemble,
+            self.front_end,
+            epoch,
+            self.config.data.synthetic,
+            recording,
+            sample_rate,
+            fold,
+            layer,
+        )
 
     def evaluate(
         self, corpus: str | Path | None = None, *, skip_unreadable: bool = False
     ) -> dict[str, Any]:
         """Score the saved test clips again, or another corpus. Shaped like `metrics`."""
-        from capsjax.runs.evaluate import evaluate
-
-        scores = evaluate(self.folder, self.trained, corpus, skip_unreadable)
+        known = read_known_clips(self.folder)
+        scores = evaluate(
+            self.config, self.ensemble, self.front_end, known, corpus, skip_unreadable
+        )
         return {name: self.metrics[name] for name in ("model", "split", "deterministic")} | scores
 
     def _table(self, name: str, required: str) -> "DataFrame":
@@ -126,11 +159,21 @@ class Run:
         return table.assign(**{c: pd.to_numeric(table[c], errors="coerce") for c in numeric})
 
 
-def load(folder: str | Path, model: OwnModule | None = None) -> Run:
+def load(folder: str | Path, model: ModelChoice | None = None) -> Run:
     """Open a finished run. One that used your own module needs that module as `model`."""
-    keep_compiled_programs()
     folder = Path(folder).expanduser()
     config = read_config(folder)
     if not is_finished(folder):
         raise CapsjaxError(f"{folder} is unfinished. Repeat the command that began it to resume.")
-    return Run(folder.absolute(), config, find_model(config.settings.model, model))
+    if model is None and config.model.startswith(OWN):
+        raise CapsjaxError(
+            f"This run used its author's own module. Open it in Python with "
+            f"capsjax.load(run, model={config.model.removeprefix(OWN)})."
+        )
+    module = choose_model(model or config.model).architecture(classes=len(config.data.classes))
+    features, data = feature_set(config.features), config.data
+    if (features.version, features.revision) != (data.feature_version, data.feature_revision):
+        raise CapsjaxError(f"{folder} needs another version of the features {config.features}.")
+    trainer = Trainer(module.clone(**config.architecture), config.recipe)
+    front_end = FrontEnd(config.features, features, config.preparation)
+    return Run(folder.absolute(), config, trainer, front_end)

@@ -1,1 +1,1 @@
-"""Training, written for one seed of one fold. `seed_axis` alone knows that there are more."""
+"""Training one model as a pure function of one key. No files, threads or hosts."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from capsjax.features.transform import Transform, apply_transform
@@ -16,6 +17,12 @@ class Batch(NamedTuple):
     frames: Float[Array, "batch window features"]
     mask: Bool[Array, "batch window"]
     labels: Int[Array, " batch"]
+
+
+def model_inputs(transform: Transform, frames: ArrayLike, mask: ArrayLike) -> tuple[Array, Array]:
+    """Transformed frames with zeros for padding, and the mask."""
+    mask = jnp.asarray(mask)
+    return masked(apply_transform(transform, frames), mask), mask
 
 
 def steps_per_epoch(part: Part, batch_size: int) -> int:
@@ -31,19 +38,25 @@ def shuffled(key: PRNGKeyArray, part: Part, batch_size: int) -> Int[Array, "step
 
 
 def training_batch(
-    key: PRNGKeyArray, clips: Clips, chosen: Int[Array, " batch"], fit: Transform, recipe: Recipe
+    key: PRNGKeyArray,
+    clips: Clips,
+    chosen: Int[Array, " batch"],
+    transform: Transform,
+    recipe: Recipe,
 ) -> Batch:
     """A random window of a random variant of each chosen clip."""
     variant_key, place_key = jax.random.split(key)
     variants = jax.random.randint(variant_key, chosen.shape, 0, clips.starts.shape[1])
     places = jax.random.uniform(place_key, chosen.shape)
-    return _windows(clips, chosen, variants, places, recipe.window, fit)
+    return _windows(clips, chosen, variants, places, recipe.window, transform)
 
 
-def central_batch(clips: Clips, chosen: Int[Array, " batch"], fit: Transform, window: int) -> Batch:
+def central_batch(
+    clips: Clips, chosen: Int[Array, " batch"], transform: Transform, window: int
+) -> Batch:
     """The middle window of each chosen clip, as it was recorded."""
     middle = jnp.full(chosen.shape, 0.5)
-    return _windows(clips, chosen, jnp.zeros_like(chosen), middle, window, fit)
+    return _windows(clips, chosen, jnp.zeros_like(chosen), middle, window, transform)
 
 
 def _windows(
@@ -52,12 +65,12 @@ def _windows(
     variants: Int[Array, " batch"],
     places: Float[Array, " batch"],
     window: int,
-    fit: Transform,
+    transform: Transform,
 ) -> Batch:
     starts, lengths = clips.starts[chosen, variants], clips.lengths[chosen, variants]
     slack = jnp.maximum(lengths - window, 0)
     steps = jnp.round(places * slack).astype(int)[:, None] + jnp.arange(window)[None]
     # A short clip repeats its last frame, so that the next clip in the array is never even read.
     rows = starts[:, None] + jnp.minimum(steps, lengths[:, None] - 1)
-    frames, mask = apply_transform(fit, clips.frames[rows]), steps < lengths[:, None]
-    return Batch(masked(frames, mask), mask, clips.labels[chosen])
+    inputs = model_inputs(transform, clips.frames[rows], steps < lengths[:, None])
+    return Batch(*inputs, clips.labels[chosen])

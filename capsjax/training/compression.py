@@ -4,8 +4,6 @@ Any module with the fields `primary_dim` and `class_dim` can be compressed. The 
 belong to a field are found by seeing which ones change length with it.
 """
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -13,27 +11,39 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from capsjax.errors import CapsjaxError
 from capsjax.models.model import Variables
-from capsjax.training.epoch import initial_variables, optimiser
-from capsjax.training.objective import score_part
-from capsjax.training.plan import CAPSULE_FIELDS, Plan
-from capsjax.training.state import Clips, Part, Task, TrainState
+from capsjax.models.recipe import Recipe
+from capsjax.training.objective import initial_variables, part_losses
+from capsjax.training.state import Fold, Part, Weights
 
+CAPSULE_FIELDS = ("primary_dim", "class_dim")
 MOST_RANKING_CLIPS = 256
 
 Axes = Any
 """A tree shaped like the variables: for each array, the axis that a field sizes, or -1."""
 
 
-def field_axes(plan: Plan, clips: Clips, task: Task, field: str) -> Axes:
+def shrunken(module: nn.Module, rate: float) -> nn.Module:
+    """The architecture with `rate` of each capsule layer's dimensions gone; one always stays."""
+    has_fields = all(hasattr(module, field) for field in CAPSULE_FIELDS)
+    if not (has_fields and getattr(module, "capsules", True)):
+        raise CapsjaxError(f"{type(module).__name__} has no capsules to compress.")
+    sizes: dict[str, Any] = {
+        field: max(round(getattr(module, field) * (1 - rate)), 1) for field in CAPSULE_FIELDS
+    }
+    return module.clone(**sizes)
+
+
+def field_axes(module: nn.Module, field: str, fold: Fold, window: int) -> Axes:
     def shapes(module: nn.Module) -> Variables:
-        return jax.eval_shape(partial(initial_variables, replace(plan, module=module)), clips, task)
+        return jax.eval_shape(lambda: initial_variables(module, jax.random.key(0), fold, window))
 
     def changed_axis(a: jax.ShapeDtypeStruct, b: jax.ShapeDtypeStruct) -> int:
         return next((axis for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]), -1)
 
-    wider = plan.module.clone(**{field: getattr(plan.module, field) + 1})
-    return jax.tree.map(changed_axis, shapes(plan.module), shapes(wider))
+    wider = module.clone(**{field: getattr(module, field) + 1})
+    return jax.tree.map(changed_axis, shapes(module), shapes(wider))
 
 
 def switch_off(variables: Variables, axes: Axes, on: Bool[Array, " dim"]) -> Variables:
@@ -52,29 +62,27 @@ def keep_only(variables: Variables, axes: Axes, kept: Int[Array, " fewer"]) -> V
 
 
 def importance(
-    plan: Plan, clips: Clips, task: Task, variables: Variables, axes: Axes, dim: int
+    module: nn.Module, recipe: Recipe, weights: Weights, fold: Fold, axes: Axes, dim: int
 ) -> Float[Array, " dim"]:
     """How far the loss on training clips moves when each dimension is switched off in turn."""
-    train = task.fold.train
+    train = fold.train
     count = min(len(train.indices), MOST_RANKING_CLIPS)
     sample = Part(train.indices[jnp.arange(count) * train.size // count], jnp.int32(count))
 
     def loss(on: Array) -> Array:
-        switched = switch_off(variables, axes, on)
-        return score_part(plan, switched, clips, sample, task.fold.transform).loss
+        switched = weights.replace(variables=switch_off(weights.variables, axes, on))
+        return part_losses(module, recipe, switched, fold.clips, sample).loss
 
     losses = jax.lax.map(loss, ~jnp.eye(dim + 1, dim, dtype=bool))  # the last has every one on
     return jnp.abs(losses[:-1] - losses[-1])
 
 
-def compress(plans: tuple[Plan, Plan], clips: Clips, task: Task, state: TrainState) -> TrainState:
-    """Turn a state trained under the first plan into one to fine-tune under the second."""
-    before, after = plans
-    variables = state.variables
+def compress(module: nn.Module, recipe: Recipe, weights: Weights, fold: Fold) -> Variables:
+    """The variables of the `shrunken` module."""
+    variables, small = weights.variables, shrunken(module, recipe.compression)
     for field in CAPSULE_FIELDS:
-        axes = field_axes(before, clips, task, field)
-        dim, fewer = getattr(before.module, field), getattr(after.module, field)
-        changes = importance(before, clips, task, state.variables, axes, dim)
-        variables = keep_only(variables, axes, jnp.sort(jax.lax.top_k(changes, fewer)[1]))
-    moments = optimiser(after, task).init(variables["params"])
-    return state._replace(variables=variables, optimiser=moments)
+        axes = field_axes(module, field, fold, recipe.window)
+        changes = importance(module, recipe, weights, fold, axes, getattr(module, field))
+        kept = jax.lax.top_k(changes, getattr(small, field))[1]
+        variables = keep_only(variables, axes, jnp.sort(kept))
+    return variables

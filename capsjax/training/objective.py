@@ -6,16 +6,15 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from capsjax.features.transform import Transform
 from capsjax.models.model import Variables
+from capsjax.models.recipe import Recipe
 from capsjax.training.batches import Batch, central_batch, steps_per_epoch
-from capsjax.training.plan import Plan
-from capsjax.training.state import Clips, Part
+from capsjax.training.state import Clips, Fold, Part, Weights
 
 
-class Scores(NamedTuple):
+class Losses(NamedTuple):
     """For each clip, or averaged: the loss trained on, plain cross-entropy, and being right."""
 
     loss: Float[Array, "*batch"]
@@ -23,7 +22,7 @@ class Scores(NamedTuple):
     accuracy: Float[Array, "*batch"]
 
 
-def score_batch(module: nn.Module, batch: Batch, train: bool, smoothing: float = 0.0) -> Scores:
+def batch_losses(module: nn.Module, batch: Batch, train: bool, smoothing: float = 0.0) -> Losses:
     """A Flax method: pass it to `init` or `apply` as `method`."""
     if hasattr(module, "objective"):
         loss, logits = module.objective(batch.frames, batch.mask, batch.labels, train)
@@ -32,19 +31,25 @@ def score_batch(module: nn.Module, batch: Batch, train: bool, smoothing: float =
         targets = optax.smooth_labels(jax.nn.one_hot(batch.labels, logits.shape[-1]), smoothing)
         loss = optax.softmax_cross_entropy(logits, targets)
     error = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
-    return Scores(loss, error, (logits.argmax(-1) == batch.labels).astype(float))
+    return Losses(loss, error, (logits.argmax(-1) == batch.labels).astype(float))
 
 
-def score_part(
-    plan: Plan, variables: Variables, clips: Clips, part: Part, fit: Transform
-) -> Scores:
-    """Mean scores on the middle window of each clip, outside training mode."""
-    steps = steps_per_epoch(part, plan.recipe.batch_size)
+def initial_variables(module: nn.Module, key: PRNGKeyArray, fold: Fold, window: int) -> Variables:
+    """All that the loss needs, which may be more than the logits do."""
+    batch = central_batch(fold.clips, fold.train.indices[:1], fold.transform, window)
+    return dict(module.init(key, batch, False, method=batch_losses))
+
+
+def part_losses(
+    module: nn.Module, recipe: Recipe, weights: Weights, clips: Clips, part: Part
+) -> Losses:
+    """Means over the middle window of each clip, outside training mode."""
+    steps = steps_per_epoch(part, recipe.batch_size)
     places = jnp.arange(steps * -(-len(part.indices) // steps))
 
-    def score(chosen: Array) -> Scores:
-        batch = central_batch(clips, chosen, fit, plan.recipe.window)
-        return plan.module.apply(variables, batch, False, method=score_batch)  # type: ignore[return-value]
+    def losses(chosen: Array) -> Losses:
+        batch = central_batch(clips, chosen, weights.transform, recipe.window)
+        return module.apply(weights.variables, batch, False, method=batch_losses)  # type: ignore[return-value]
 
-    scores = jax.lax.map(score, part.indices[places % part.size].reshape(steps, -1))
-    return jax.tree.map(lambda each: each.ravel().mean(where=places < part.size), scores)
+    each = jax.lax.map(losses, part.indices[places % part.size].reshape(steps, -1))
+    return jax.tree.map(lambda values: values.ravel().mean(where=places < part.size), each)

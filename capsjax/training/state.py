@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import optax
+from flax import struct
 from jaxtyping import Array, Float, Int
 
 from capsjax.features.transform import Transform
@@ -12,7 +13,7 @@ from capsjax.models.model import Variables
 
 
 class Clips(NamedTuple):
-    """The corpus on the device, shared by all seeds and folds. See `FeatureStore`."""
+    """Clips' frames, packed end to end as in `FeatureStore`, and their classes."""
 
     frames: Float[Array, "total features"]
     starts: Int[Array, "clips variants"]
@@ -30,31 +31,32 @@ class Part(NamedTuple):
 class Fold(NamedTuple):
     """A fold as training sees it: it has no test side."""
 
+    clips: Clips
     train: Part
     transform: Transform
     validation: Part | None
     data_terms: DataTerms | None
 
 
-class Task(NamedTuple):
-    """All that sets one trained model apart from those trained beside it."""
-
-    seed: Int[Array, ""]
-    fold: Fold
-    learning_rate: Float[Array, ""]
-    weight_decay: Float[Array, ""]
-
-
-class TrainState(NamedTuple):
-    """Keys are folded from the seed and the epoch, so this is enough to resume."""
+class Weights(struct.PyTreeNode):
+    """A model, as far as predicting needs it."""
 
     variables: Variables
+    transform: Transform
+    compressed: bool = struct.field(pytree_node=False)
+
+
+class TrainState(Weights):
+    """A model in training. Keys are folded from the epoch, so this is enough to resume."""
+
     optimiser: optax.OptState
+    learning_rate: Float[Array, ""]
+    weight_decay: Float[Array, ""]
     epoch: Int[Array, ""]
     branch: Int[Array, ""]
     """The adaptive loss that the next epoch uses."""
     errors: Errors
 
 
-Record = dict[str, Any]
-"""An epoch's figures, by their names in history.csv."""
+History = dict[str, Any]
+"""Figures by their names in history.csv: of one epoch, or with a last axis of epochs."""

@@ -1,0 +1,12 @@
+from .api import train as train
+from .config.options import Options as Options
+from .errors import CapsjaxError as CapsjaxError
+from .features.extraction import extract as extract
+from .metrics.reproducibility import reproducibility as reproducibility
+from .nn.routing import route as route
+from .nn.squash import squash as squash
+from .runs.run import Run as Run
+from .runs.run import load as load
+from .studies import compare as compare
+from .studies import search as search
+from .version import __version__ as __version__

@@ -1,0 +1,1 @@
+"""What the user asks for, and the definite experiment that it becomes."""

@@ -1,0 +1,1 @@
+"""What each seed said about each test clip, and all that is measured from it."""

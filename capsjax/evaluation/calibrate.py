@@ -1,0 +1,39 @@
+"""A temperature for each fold's ensemble, from that fold's training side alone."""
+
+from dataclasses import replace
+
+from numpy.typing import NDArray
+
+from capsjax.console import note
+from capsjax.errors import CapsjaxError
+from capsjax.evaluation.held_out import held_out_predictions
+from capsjax.evaluation.predictions import Predictions, predict_part
+from capsjax.inference.ensemble import Ensemble
+from capsjax.metrics.calibration import fit_temperature
+from capsjax.parallel.fitting import Draw
+from capsjax.training.data import Data
+
+
+def calibrated(ensemble: Ensemble, data: Data) -> Ensemble:
+    """By inner folds if the recipe has them, else on any validation clips."""
+    if count := ensemble.trainer.recipe.calibration_folds:
+        try:
+            inner = replace(data, dataset=data.dataset.cross_validated(count))
+        except CapsjaxError as error:
+            note(f"The training side is too small to calibrate on: {error}.")
+            return ensemble
+        held = held_out_predictions(ensemble.trainer, inner, [Draw(ensemble.seeds[0])])
+    elif data.dataset.validated:
+        held, count = predict_part(ensemble, data, "validation"), 1
+    else:
+        return ensemble
+    folds = range(data.dataset.split.folds)
+    temperatures = [_temperature(held, held.folds // count == fold) for fold in folds]
+    return replace(ensemble, temperatures=temperatures)
+
+
+def _temperature(held: Predictions, clips: NDArray) -> float:
+    if not held.finite.any():
+        return 1.0
+    mean = held.probabilities[held.finite][:, clips].mean(axis=0)
+    return fit_temperature(mean, held.labels[clips], held.speakers[clips])

@@ -1,0 +1,31 @@
+"""The whole way from decoded audio to frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from capsjax.data.audio import Audio, resample
+from capsjax.data.preparation import Preparation, prepared
+from capsjax.features.extraction import compute_in_groups
+from capsjax.features.framing import Frames, Waveform
+from capsjax.features.table import FeatureSet
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    name: str
+    features: FeatureSet
+    preparation: Preparation
+
+    def frames(
+        self, audios: Iterable[Audio], speeds: tuple[float, ...] = (1.0,)
+    ) -> Iterator[Frames]:
+        """For each clip in turn, its frames when played at each speed. Nothing is cached."""
+        rate = self.features.sample_rate
+
+        def waveforms() -> Iterator[Waveform]:
+            for audio in audios:
+                samples = prepared(audio, self.preparation, rate).samples
+                for speed in speeds:
+                    yield resample(Audio(samples, round(rate * speed)), rate).samples
+
+        return compute_in_groups(self.features, waveforms())

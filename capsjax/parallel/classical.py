@@ -1,0 +1,44 @@
+"""Fit models that see only each clip's feature means and deviations, and take no steps."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from capsjax.features.framing import Frames
+from capsjax.features.store import FeatureStore
+from capsjax.features.transform import Transform
+from capsjax.models.classical import solve
+from capsjax.nn.masking import mean_and_deviation
+from capsjax.parallel.clipwise import Padded, for_each_clip, probabilities
+from capsjax.parallel.seed_axis import stack
+from capsjax.training.batches import model_inputs
+from capsjax.training.state import Fold, History, Weights
+from capsjax.training.trainer import Trainer
+
+
+def solve_models(
+    trainer: Trainer, folds: Sequence[Fold], seeds: Sequence[int]
+) -> tuple[Weights, History]:
+    """Weights [folds, seeds, ...], and a history of one epoch, as gradient training gives them."""
+    return stack([_solve_fold(trainer, fold, seeds) for fold in folds])
+
+
+def _solve_fold(trainer: Trainer, fold: Fold, seeds: Sequence[int]) -> tuple[Weights, History]:
+    chosen = np.asarray(fold.train.indices[: fold.train.size])
+    store, labels = FeatureStore(*fold.clips[:3]), fold.clips.labels[chosen]  # type: ignore[arg-type]
+    frames: list[Frames] = list(map(store.clip, chosen))
+    vectors = for_each_clip(_summary, None, frames, stack([fold.transform]))[0]
+    distinct = seeds[:1] if trainer.module.deterministic else seeds
+    solved = [solve(trainer.module, vectors, labels, seed) for seed in distinct]  # type: ignore[arg-type]
+    weights = stack(
+        [Weights(each, fold.transform, False) for each in solved] * (len(seeds) // len(distinct))
+    )
+    each = probabilities(trainer, weights, frames)
+    loss = -np.log(each[:, np.arange(len(labels)), labels] + 1e-12).mean(axis=1, keepdims=True)
+    accuracy = (each.argmax(axis=-1) == labels).mean(axis=1, keepdims=True)
+    return weights, {"train_loss": loss, "train_accuracy": accuracy}
+
+
+def _summary(_: None, padded: Padded, transform: Transform) -> jax.Array:
+    return mean_and_deviation(*model_inputs(transform, *padded))

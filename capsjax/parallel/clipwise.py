@@ -1,0 +1,72 @@
+"""Class probabilities for whole clips, from every model of a stack."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from capsjax.features.framing import Frames
+from capsjax.parallel.seed_axis import SeedAxis
+from capsjax.training.state import Weights
+from capsjax.training.trainer import Trainer
+
+SHORTEST_BATCH = 512
+FRAMES_IN_A_BATCH = 2048
+CLIPS_IN_A_BATCH = 16
+BATCHES_AT_ONCE = 64
+
+Padded = tuple[Float[Array, "batch time features"], Bool[Array, "batch time"]]
+
+
+def padded_length(frames: int) -> int:
+    """A power of two, so that few shapes are compiled and a long clip lengthens no other."""
+    return 1 if frames == 1 else max(SHORTEST_BATCH, 1 << (frames - 1).bit_length())
+
+
+def pad(clips: Sequence[Frames], batch: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frames and mask. Spare rows repeat the first clip, so that no row is empty."""
+    rows = [*clips, *[clips[0]] * (batch - len(clips))]
+    frames = np.stack([np.pad(clip, ((0, length - len(clip)), (0, 0))) for clip in rows])
+    return frames, np.arange(length) < np.array([[len(clip)] for clip in rows])
+
+
+def probabilities(
+    trainer: Trainer, weights: Weights, clips: Sequence[Frames]
+) -> Float[np.ndarray, "models clips classes"]:
+    """`weights` are stacked, [models, ...]."""
+    return for_each_clip(_predict, trainer, clips, weights)
+
+
+def _predict(trainer: Trainer, padded: Padded, weights: Weights) -> Array:
+    return trainer.predict(weights, *padded)
+
+
+def for_each_clip(
+    function: Callable[..., Array], static: Any, clips: Sequence[Frames], *stacked: Any
+) -> Float[np.ndarray, "models clips size"]:
+    """Apply `function(static, padded batch, *one model)` to whole clips, batched by length."""
+    by_length = defaultdict(list)
+    for index, clip in enumerate(clips):
+        by_length[padded_length(len(clip))].append(index)
+    batches = [
+        (indices[first : first + size], size, length)
+        for length, indices in by_length.items()
+        for size in [min(max(FRAMES_IN_A_BATCH // length, 1), CLIPS_IN_A_BATCH)]
+        for first in range(0, len(indices), size)
+    ]
+    axis = SeedAxis.for_hardware(len(jax.tree.leaves(stacked)[0]))
+    forward = axis.compile(function, static)
+    pieces = []
+    for first in range(0, len(batches), BATCHES_AT_ONCE):
+        some = batches[first : first + BATCHES_AT_ONCE]
+        padded = [axis.share(pad([clips[i] for i in chosen], *shape)) for chosen, *shape in some]
+        results = axis.map(
+            lambda *group, padded=padded: [forward(batch, *group) for batch in padded],
+            *stacked,
+        )
+        pieces += [result[:, : len(batch[0])] for result, batch in zip(results, some, strict=True)]
+    order = [index for chosen, *_ in batches for index in chosen]
+    return np.concatenate(pieces, axis=1)[:, np.argsort(order)]

@@ -1,0 +1,119 @@
+"""Fit every seed of every fold. Runs, calibration and search all come through here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from capsjax.console import progress_bar
+from capsjax.models.classical import Classical
+from capsjax.parallel.classical import solve_models
+from capsjax.parallel.hosts import across_hosts
+from capsjax.parallel.seed_axis import SeedAxis, stack
+from capsjax.training.state import Clips, Fold, History, TrainState
+from capsjax.training.trainer import Trainer
+
+STEPS_IN_A_STRETCH = 150
+STEPS_IN_A_LONG_EPOCH = 200
+
+
+class Draw(NamedTuple):
+    """What sets a model apart from the others of its fold, and leaves the program alone."""
+
+    seed: int
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+
+
+class Snapshot(NamedTuple):
+    """On the host: every model, [folds, draws, ...], and its figures, [folds, draws, epochs]."""
+
+    epoch: int
+    state: Any
+    history: History
+
+
+def fit_models(
+    trainer: Trainer,
+    folds: Sequence[Fold],
+    draws: Sequence[Draw],
+    resume: Callable[[Snapshot], Snapshot] = lambda start: start,
+    stop_every: int | None = None,
+    title: str = "Training",
+) -> Iterator[Snapshot]:
+    """Yield often: at the start, at multiples of `stop_every`, before compression, at the end.
+
+    The folds share their clips. `resume` may swap the first snapshot for a later one. Several hosts
+    share the epochs, and each is given the snapshots of all.
+    """
+    if isinstance(trainer.module, Classical):
+        yield Snapshot(1, *solve_models(trainer, folds, [draw.seed for draw in draws]))
+        return
+    recipe, models = trainer.recipe, len(folds) * len(draws)
+    axis, clips_in_an_epoch = SeedAxis.for_hardware(models), len(folds[0].train.indices)
+    if clips_in_an_epoch > STEPS_IN_A_LONG_EPOCH * recipe.batch_size:
+        axis = axis.with_a_spare_core()
+    clips = axis.share(folds[0].clips)
+    tasks = stack(
+        [
+            (fold._replace(clips=None), Draw(np.uint32(seed), *jax.tree.map(np.float32, rates)))  # type: ignore[arg-type]
+            for fold, (seed, *rates) in product(folds, draws)
+        ]
+    )
+
+    def by_fold(tree: Any) -> Any:
+        return jax.tree.map(lambda x: x.reshape(len(folds), len(draws), *x.shape[1:]), tree)
+
+    yield (snapshot := resume(Snapshot(0, by_fold(axis.run(_init, trainer, clips, *tasks)), {})))
+    stretch = max(STEPS_IN_A_STRETCH * recipe.batch_size // clips_in_an_epoch, 1)
+    with progress_bar(title, models * recipe.epochs, models * snapshot.epoch) as advance:
+        while (epoch := snapshot.epoch) < recipe.epochs:
+            state = jax.tree.map(lambda x: x.reshape(models, *x.shape[2:]), snapshot.state)
+            if epoch == recipe.full_size_epochs:
+                state = across_hosts(partial(axis.run, _compress, trainer, clips), *tasks, state)
+            stops = [epoch + stretch, recipe.full_size_epochs, recipe.epochs]
+            if stop_every:
+                stops.append((epoch // stop_every + 1) * stop_every)
+            stop = min(stop for stop in stops if stop > epoch)
+            work = partial(
+                _epochs,
+                partial(axis.compile(_epoch, trainer), clips),
+                stop - epoch,
+                lambda: advance(min(axis.width * jax.process_count(), models)),
+            )
+            state, each = by_fold(across_hosts(partial(axis.map, work), *tasks, state))
+            parts = [snapshot.history, *each] if epoch else each
+            yield (snapshot := Snapshot(stop, state, jax.tree.map(lambda *x: np.dstack(x), *parts)))
+
+
+def _epochs(
+    epoch_of_group: Callable[..., tuple[TrainState, History]],
+    count: int,
+    on_epoch: Callable[[], None],
+    fold: Fold,
+    draw: Draw,
+    state: TrainState,
+) -> tuple[TrainState, list[History]]:
+    each: list[History] = []
+    for _ in range(count):
+        state, figures = epoch_of_group(fold, draw, state)
+        # Waiting for the epoch before keeps the device busy and the progress bar honest.
+        jax.block_until_ready(each[-1:])
+        each.append(figures)
+        on_epoch()
+    return state, each
+
+
+def _init(trainer: Trainer, clips: Clips, fold: Fold, draw: Draw) -> TrainState:
+    return trainer.init(jax.random.key(draw.seed), fold._replace(clips=clips), *draw[1:])
+
+
+def _epoch(trainer: Trainer, clips: Clips, fold: Fold, draw: Draw, state: TrainState) -> Any:
+    return trainer.epoch(jax.random.key(draw.seed), state, fold._replace(clips=clips))
+
+
+def _compress(trainer: Trainer, clips: Clips, fold: Fold, _: Draw, state: TrainState) -> Any:
+    return trainer.compress(state, fold._replace(clips=clips))

@@ -1,0 +1,105 @@
+"""Several hosts making one run: all of them train, the first writes, and all stop together.
+
+On one host everything here is a plain call.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.multihost_utils import process_allgather
+
+from capsjax.errors import CapsjaxError
+from capsjax.parallel.seed_axis import count_models, take_models
+
+MESSAGE_BYTES = 4096
+
+
+def join() -> None:
+    """Join the cluster that `CAPSJAX_HOSTS` describes, unless the caller has joined one."""
+    if os.environ.get("CAPSJAX_HOSTS") and not jax.distributed.is_initialized():
+        cluster = _cluster()
+        # JAX would otherwise take over SIGTERM, and `kill` would no longer end a run.
+        jax.config.update("jax_enable_preemption_service", False)
+        try:
+            jax.distributed.initialize(**cluster)
+        except (RuntimeError, ValueError) as error:
+            raise CapsjaxError(f"CAPSJAX_HOSTS is set, but joining failed: {error}") from None
+    # The first exchange opens the connections, and gives up if one host is much later than another.
+    _exchange("")
+
+
+def is_writer() -> bool:
+    return jax.process_index() == 0
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Wait for every host at the end of the block. If it fails on one, it fails on all."""
+    try:
+        yield
+    except Exception as error:
+        _exchange(str(error) or type(error).__name__)
+        raise
+    for host, failure in enumerate(_exchange("")):
+        if failure:
+            raise CapsjaxError(f"On host {host}: {failure}")
+
+
+def on_writer(action: Callable[..., Any], *arguments: Any) -> None:
+    """Call `action` on the first host only, while the others wait."""
+    with together():
+        if is_writer():
+            action(*arguments)
+
+
+def across_hosts(work: Callable[..., Any], *stacked: Any) -> Any:
+    """`work(*stacked)`, with each host doing an equal share. Every host must call this."""
+    if jax.process_count() == 1:
+        return work(*stacked)
+    models = count_models(stacked)
+    each = -(-models // jax.process_count())
+    results = work(*take_models(stacked, jax.process_index() * each, each))
+    return jax.tree.map(lambda leaf: leaf[:models], process_allgather(results, tiled=True))
+
+
+def require_same(what: str, value: Any) -> None:
+    """Stop every host unless `value` reads the same on all."""
+    if len(set(_exchange(hashlib.sha256(repr(value).encode()).hexdigest()))) > 1:
+        raise CapsjaxError(
+            f"The hosts disagree about {what}. They need the same command and corpus, and a run "
+            "folder on a file system that they share."
+        )
+
+
+def _cluster() -> dict[str, Any]:
+    hosts, host = os.environ["CAPSJAX_HOSTS"], os.environ.get("CAPSJAX_HOST", "")
+    if hosts == "auto":
+        return {}
+    address = os.environ.get("JAX_COORDINATOR_ADDRESS", "")
+    if not (hosts.isdecimal() and host.isdecimal() and int(host) < int(hosts) and ":" in address):
+        raise CapsjaxError(
+            "Set CAPSJAX_HOSTS to auto, or to the number of hosts. A number also needs "
+            "CAPSJAX_HOST, counted from 0, and host 0's ADDRESS:PORT in JAX_COORDINATOR_ADDRESS."
+        )
+    return {
+        "coordinator_address": address,
+        # Left to itself, JAX listens on every interface.
+        "coordinator_bind_address": os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
+        "num_processes": int(hosts),
+        "process_id": int(host),
+        "cluster_detection_method": "deactivate",
+    }
+
+
+def _exchange(text: str) -> list[str]:
+    """What each host said."""
+    if jax.process_count() == 1:
+        return [text]
+    message = text.encode(errors="replace")[:MESSAGE_BYTES].ljust(MESSAGE_BYTES)
+    messages = process_allgather(np.frombuffer(message, np.uint8))
+    return [each.tobytes().decode(errors="replace").rstrip() for each in messages]
