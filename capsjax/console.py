@@ -12,7 +12,7 @@ SECONDS_BETWEEN_LINES = 20
 
 
 def note(message: str) -> None:
-    Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
+    Console(stderr=True, markup=False, highlight=False, emoji=False).print(message, soft_wrap=True)
 
 
 @contextmanager

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,24 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    """Yield a scratch path whose content becomes that of `path` once the block has succeeded.
+
+    A link stays a link, and a pipe or device is written to.
+    """
+    is_special = path.exists() and not path.is_file()
+    if path.is_symlink() and not is_special:
+        path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    folder = Path(tempfile.gettempdir()) if is_special else path.parent
+    scratch = folder / f".{uuid.uuid4().hex}{path.suffix}"
     try:
         yield scratch
-        scratch.replace(path)
+        if is_special or (path.exists() and path.stat().st_nlink > 1):
+            path.write_bytes(scratch.read_bytes())
+        else:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -3,33 +3,42 @@
 audio → corpus → split → features → train(key, fold) × folds × seeds → run folder → metrics, report
 """
 
+import os
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from capsjax.config import choices
 from capsjax.config.experiment import Experiment, define
 from capsjax.config.options import Options
 from capsjax.config.presets import with_preset
+from capsjax.config.settings import Uses, configured, refuse_idle
 from capsjax.console import note
-from capsjax.data.dataset import Dataset, split_corpus
+from capsjax.data.dataset import Dataset, checked_audio, split_corpus
+from capsjax.data.known import KnownClip
 from capsjax.evaluation.calibrate import calibrated
 from capsjax.evaluation.costs import inference_costs, parameter_count
 from capsjax.evaluation.predictions import predict_part
 from capsjax.evaluation.scoring import score
 from capsjax.features.front_end import FrontEnd
-from capsjax.files import write_json
 from capsjax.inference.ensemble import Ensemble
+from capsjax.models.model import Model
 from capsjax.parallel import hosts
 from capsjax.parallel.fitting import Draw, fit_models
 from capsjax.runs.folder import claimed, default_folder, is_begun, is_finished
-from capsjax.runs.recorder import Recorder, discard_resume_points
-from capsjax.runs.run import Run
-from capsjax.runs.tables import write_dataset, write_predictions
+from capsjax.runs.recorder import OnEpoch, Recorder, discard_resume_points
+from capsjax.runs.results import write_results
+from capsjax.runs.reuse import find_lender
+from capsjax.runs.run import Run, read_run
+from capsjax.runs.tables import write_dataset
 from capsjax.runs.weights import load_ensemble
 from capsjax.training.data import Data, featurised
+from capsjax.training.state import Weights
 from capsjax.training.trainer import Trainer
+from capsjax.transfer import open_earlier
 
 
 class Plan(NamedTuple):
@@ -38,7 +47,19 @@ class Plan(NamedTuple):
     experiment: Experiment
     dataset: Dataset
     front_end: FrontEnd
+    model: Model
     trainer: Trainer
+    uses: Uses
+    start: Callable[[int], Weights | None]
+    """For a seed, any weights that it begins from."""
+    inherited: Sequence[KnownClip]
+    """What those weights were trained on."""
+
+
+def run(options: Options, on_epoch: OnEpoch | None = None) -> Run:
+    plan = plan_run(options)
+    refuse_idle([plan.uses])
+    return carry_out(plan, Path(options.out or default_folder(plan.experiment)), on_epoch)
 
 
 def plan_run(options: Options) -> Plan:
@@ -46,81 +67,96 @@ def plan_run(options: Options) -> Plan:
     hosts.join()
     with hosts.together():
         options = with_preset(options)
-        front_end = choices.choose_front_end(options)
+        earlier = open_earlier(options)
+        options = earlier.options(options) if earlier else options
+        model = earlier.model(options) if earlier else choices.choose_model(options.model)
+        front_end = choices.choose_front_end(options, model)
         corpus = choices.choose_corpus(options)
-        trainer = choices.choose_trainer(options, front_end.features, len(corpus.classes))
-        split, validated = choices.choose_split(options, corpus), trainer.recipe.needs_validation
-        dataset = split_corpus(corpus, split, validated, options.skip_unreadable)
-        experiment = define(options, dataset, front_end, trainer)
-    hosts.require_same("the settings or the clips", experiment.identity())
-    return Plan(experiment, dataset, front_end, trainer)
+        found, corpus = checked_audio(corpus, options.skip_unreadable)
+        trainer, uses = configured(model, options, front_end.features, corpus)
+        split = choices.choose_split(options, corpus)
+        dataset = split_corpus(corpus, found, split, trainer.recipe.needs_validation)
+        dataset, origin = earlier.kept_out_of(dataset) if earlier else (dataset, None)
+        experiment = define(options, dataset, front_end, trainer, origin)
+        start = earlier.starts(trainer, front_end.features, corpus.classes) if earlier else _afresh
+    hosts.require_same("the settings or the clips", (experiment.settings(), experiment.revision))
+    trainer, inherited = (
+        replace(trainer, revision=experiment.revision),
+        earlier and earlier.trained_on,
+    )
+    return Plan(experiment, dataset, front_end, model, trainer, uses, start, inherited or ())
 
 
-def carry_out(plan: Plan, out: Path | None) -> Run:
+def carry_out(plan: Plan, folder: Path, on_epoch: OnEpoch | None = None) -> Run:
     """features → training → run folder → metrics → report. Resumes or finds an earlier attempt."""
-    folder = Path(out or default_folder(plan.experiment)).expanduser()
-    run = Run(folder.absolute(), plan.experiment, plan.trainer, plan.front_end)
+    experiment, folder = plan.experiment, folder.expanduser()
     with ExitStack() as held:
-        hosts.on_writer(held.enter_context, claimed(folder, plan.experiment))
+        hosts.on_writer(held.enter_context, claimed(folder, experiment))
         hosts.require_same(f"what {folder} holds", (is_begun(folder), is_finished(folder)))
         if is_finished(folder):
             note(f"{folder} already holds this run, so nothing was trained.")
         else:
-            hosts.on_writer(write_dataset, folder, plan.dataset)
+            hosts.on_writer(write_dataset, folder, experiment, plan.dataset, plan.inherited)
             with hosts.together():
-                data = featurised(plan.dataset, plan.front_end, plan.trainer.recipe.speeds)
-            seconds = _train(folder, plan, data)
+                data = featurised(plan.dataset, plan.front_end, experiment.recipe.speeds)
+            seconds = _train(folder, plan, data, on_epoch)
             with hosts.together():
                 # Testing goes through the checkpoint, so what is reported is what was saved.
-                ensemble = load_ensemble(folder, plan.experiment, plan.trainer)
-            hosts.on_writer(_test, folder, plan, calibrated(ensemble, data), data, seconds)
-        hosts.on_writer(discard_resume_points, folder)
-        hosts.on_writer(_report, run)
-    return run
+                ensemble = load_ensemble(folder, experiment, plan.trainer)
+            ensemble = calibrated(ensemble, data, plan.start(experiment.seeds[0]))
+            hosts.on_writer(_test, folder, experiment, ensemble, data, seconds)
+        finished = replace(read_run(folder), trainer=plan.trainer, features=plan.front_end)
+        hosts.on_writer(_tidy, finished)
+    return finished
 
 
-def _train(folder: Path, plan: Plan, data: Data) -> float:
+def _train(folder: Path, plan: Plan, data: Data, on_epoch: OnEpoch | None) -> float:
     """Write the checkpoints and the history. Returns the seconds spent."""
-    experiment, recorder = plan.experiment, Recorder(folder, plan.experiment)
-    draws = [Draw(seed) for seed in experiment.seeds]
-    folds, every = data.shared_folds(), experiment.keep_every
-    for snapshot in fit_models(plan.trainer, folds, draws, recorder.resume, every):
+    recorder = Recorder(folder, plan.experiment, find_lender(folder, plan.experiment), on_epoch)
+    hosts.require_same("the seeds to train", recorder.seeds)
+    if lender := recorder.lender:
+        note(f"Taking {len(lender.lent)} of the seeds from {lender.folder}.")
+    draws = [Draw(seed, start=plan.start(seed)) for seed in recorder.seeds]
+    stop_every = 1 if on_epoch else plan.experiment.keep_every
+    for snapshot in fit_models(
+        plan.trainer, data.shared_folds(), draws, recorder.resume, stop_every
+    ):
         hosts.on_writer(recorder.save, snapshot)
     return recorder.seconds
 
 
-def _test(folder: Path, plan: Plan, ensemble: Ensemble, data: Data, train_seconds: float) -> None:
-    """Write the predictions, the costs and, since it marks the run as finished, last the metrics."""
-    experiment, recipe, started = plan.experiment, plan.trainer.recipe, time.monotonic()
+def _test(
+    folder: Path, experiment: Experiment, ensemble: Ensemble, data: Data, train_seconds: float
+) -> None:
+    recipe, started = experiment.recipe, time.monotonic()
     predictions = predict_part(ensemble, data)
-    costs = {
+    costs: dict[str, Any] = {
         "train_seconds": train_seconds,
         "test_seconds": time.monotonic() - started,
         "parameters": parameter_count(ensemble),
     }
-    write_predictions(folder, predictions)
-    metrics = score(predictions, ensemble.temperatures)
-    if recipe.compression:
-        full_size = load_ensemble(folder, experiment, plan.trainer, recipe.full_size_epochs)
+    metrics = score(predictions, ensemble.temperatures, ensemble.diverged.max(axis=0))
+    if recipe.compression and predictions.clips:
+        full_size = load_ensemble(folder, experiment, ensemble.trainer, recipe.full_size_epochs)
         before = score(predict_part(full_size, data))
-        costs["compression"] = {  # type: ignore[assignment]
+        costs["compression"] = {
             "before": {**inference_costs(full_size), "accuracy": before["accuracy"]},
             "after": {**inference_costs(ensemble), "accuracy": metrics["accuracy"]},
         }
-    write_json(folder / "costs.json", costs)
-    provenance = {
-        "model": experiment.model,
-        "corpus": experiment.data.name,
-        "synthetic": experiment.data.synthetic,
-        "split": experiment.split.kind,
-        "deterministic": getattr(plan.trainer.module, "deterministic", False) is True,
-    }
-    write_json(folder / "metrics.json", provenance | metrics)
+    write_results(folder, experiment, ensemble, predictions, metrics, costs)
 
 
-def _report(run: Run) -> None:
-    if not (run.folder / "report.html").exists():
+def _tidy(finished: Run) -> None:
+    """Drop what only resuming needs, and write any missing report."""
+    if not os.access(finished.folder, os.W_OK):
+        return
+    discard_resume_points(finished.folder)
+    if not (finished.folder / "report.html").exists():
         # Imported late, so that a mistaken option is named without waiting for matplotlib.
         from capsjax.report.page import write_report
 
-        write_report(run)
+        write_report(finished)
+
+
+def _afresh(seed: int) -> None:
+    return None

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import capsjax
 from capsjax.cli import Flattened, run_command
+from capsjax.compile_cache import keep_compiled_programs
 
 ABLATIONS = {
     "CENN (3 iterations, p = 8)": (),
@@ -27,6 +28,7 @@ ABLATIONS = {
 
 def main(options: Flattened) -> None:
     """Compare CENN with itself, changed in one way at a time."""
+    keep_compiled_programs()
     variants = {
         name: replace(options, set=(*options.set, *change)) for name, change in ABLATIONS.items()
     }

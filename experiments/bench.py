@@ -16,6 +16,7 @@ from pathlib import Path
 from capsjax.cli import run_command
 from capsjax.errors import CapsjaxError
 from capsjax.files import write_json
+from capsjax.outputs import check_output, json_with
 from experiments.benchmarks.contest import Contest, Figures, Setup, run_contest
 
 NEED_PYTORCH = {"train-cenn", "train-dclstm", "routing", "whisper"}
@@ -47,8 +48,6 @@ def bench(
     # Imported late, because each contender's process imports this file.
     import jax
 
-    from capsjax.runs.folder import check_output
-
     contests, on_cpu = _contests(), jax.default_backend() == "cpu"
     rows = rows or tuple(name for name in contests if not (on_cpu and name in NEED_ACCELERATOR))
     if unknown := [name for name in rows if name not in contests]:
@@ -57,7 +56,7 @@ def bench(
         raise CapsjaxError("The peer needs PyTorch: pip install -e '.[bench]'")
     if min(repeats, clips, seeds) < 1:
         raise CapsjaxError("--repeats, --clips and --seeds must be at least 1.")
-    check_output(out)
+    check_output(out, json_with("name", "ours_s", "peer_s"))
 
     results = []
     with tempfile.TemporaryDirectory() as scratch:

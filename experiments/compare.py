@@ -12,6 +12,7 @@ from itertools import product
 
 import capsjax
 from capsjax.cli import Flattened, run_command
+from capsjax.compile_cache import keep_compiled_programs
 
 
 def main(
@@ -23,6 +24,7 @@ def main(
         models: Models' names.
         feature_sets: Feature sets' names. With several models too, every pair is run.
     """
+    keep_compiled_programs()
     variants = {
         " on ".join(filter(None, pair)): replace(
             options, model=pair[0] or options.model, features=pair[1] or options.features

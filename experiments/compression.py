@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import capsjax
 from capsjax.cli import Flattened, run_command
+from capsjax.compile_cache import keep_compiled_programs
 
 
 def main(options: Flattened, rates: tuple[float, ...] = (0.25, 0.5, 0.75)) -> None:
@@ -23,12 +24,13 @@ def main(options: Flattened, rates: tuple[float, ...] = (0.25, 0.5, 0.75)) -> No
     from capsjax.report.tables import compression_tables
     from capsjax.report.terminal import show
 
+    keep_compiled_programs()
     options = replace(options, model=options.model or "dclstm")
     rates = tuple(sorted({0.0, *rates}))
     variants = {f"rate {rate:g}": replace(options, compression=rate) for rate in rates}
     study = capsjax.compare(variants, options.out)
 
-    small = study.runs[f"rate {rates[len(rates) // 2]:g}"].trained.module
+    small = study.runs[f"rate {rates[len(rates) // 2]:g}"].ensemble.module
     sizes = (f"{field}={getattr(small, field)}" for field in ("primary_dim", "class_dim"))
     from_the_start = replace(options, compression=0.0, set=(*options.set, *sizes))
     curve = list(study.runs.values())

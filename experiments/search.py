@@ -8,6 +8,8 @@ Learning rates and weight decays share one compiled program, and are vmapped bes
 
 import capsjax
 from capsjax.cli import Flattened, run_command
+from capsjax.compile_cache import keep_compiled_programs
+from capsjax.outputs import check_output, table_with
 
 
 def main(options: Flattened, grid: tuple[str, ...], inner_folds: int = 3) -> None:
@@ -20,9 +22,9 @@ def main(options: Flattened, grid: tuple[str, ...], inner_folds: int = 3) -> Non
     from capsjax.data.tables import write_table
     from capsjax.report.tables import Table, percent
     from capsjax.report.terminal import show
-    from capsjax.runs.folder import check_output
 
-    check_output(options.out)
+    keep_compiled_programs()
+    check_output(options.out, table_with(lambda header: header[-2:] == ["uar", "accuracy"]))
     values = {name: text.split(",") for name, _, text in (item.partition("=") for item in grid)}
     scores = capsjax.search(options, values, inner_folds)
     rows = [(*point, percent(uar), percent(right)) for *point, uar, right in scores.to_numpy()]

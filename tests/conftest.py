@@ -9,11 +9,15 @@ from hypothesis import settings
 from safetensors.numpy import save_file
 
 import capsjax
+from capsjax.compile_cache import keep_compiled_programs
 from capsjax.data.demo import write_demo
 from capsjax.data.sources import open_corpus
 from capsjax.data.tables import write_table
 from capsjax.files import write_json
 
+# The tolerances are a CPU's. Processes that the tests start are held to one too.
+os.environ["JAX_PLATFORMS"] = "cpu"
+jax.config.update("jax_platforms", "cpu")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +27,7 @@ def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAPSJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        keep_compiled_programs()
         yield
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from capsjax.cli import main
+from capsjax.console import note
+from capsjax.data.sources import open_corpus
 
 
 def failure(*args):
@@ -29,7 +31,14 @@ def test_the_summary_names_corpus_split_and_overlap(tiny_run, tiny_corpus, capsy
     flags = "--seeds 2 --folds 2 --epochs 4 --keep-every 2 --set batch_size=4 window=32 width=16"
     main(["repro", "--corpus", str(tiny_corpus), "--out", str(tiny_run.folder), *flags.split()])
     printed = capsys.readouterr().out
-    for text in ("speaker, 2 folds", "9 train, 9 validation, 18 test", "0 of 4 test speakers"):
+    for text in (
+        "speaker, 2 folds",
+        "9 train, 9 validation, 18 test",
+        "0 of 4 test speakers",
+        "angry, happy, sad",
+        "speakers from the column",
+        "Device: cpu",
+    ):
         assert text in printed
     assert f"{100 * tiny_run.metrics['accuracy']['mean']:.2f} ±" in printed and "PCLR" in printed
 
@@ -75,3 +84,32 @@ def test_a_moved_run_predicts_in_a_new_process_with_no_cache(tiny_run, tiny_corp
     subprocess.run(command, cwd=tmp_path, env=env, check=True)
     again = pd.read_csv(tmp_path / "out.csv")
     np.testing.assert_allclose(again.filter(regex="^p_"), saved.filter(regex="^p_"), atol=1e-6)
+
+
+def test_notes_keep_a_path_as_it_is(capsys):
+    note("runs/:smile:/[b]x")
+    assert capsys.readouterr().err == "runs/:smile:/[b]x\n"
+
+
+def test_inspect_writes_a_manifest_that_reads_back(tiny_corpus, tmp_path):
+    flags = ["--pattern", "{speaker}_{take}_{label}", "--out", str(tmp_path / "read.csv")]
+    folder = shutil.copytree(tiny_corpus.parent, tmp_path / "c", ignore=lambda *_: ["manifest.csv"])
+    main(["inspect", str(folder), *flags])
+    table = pd.read_csv(tmp_path / "read.csv")
+    assert [*table] == ["id", "path", "label", "speaker", "start", "end", "take"]
+    assert open_corpus(tmp_path / "read.csv").speakers == ("s0", "s1", "s2", "s3")
+
+
+@pytest.mark.slow
+def test_a_damaged_entry_among_the_compiled_programs_heals(tmp_path):
+    script = "import jax, capsjax.compile_cache as c; c.keep_compiled_programs(); jax.jit(abs)(1.0)"
+    env = {name: value for name, value in os.environ.items() if "COMPILATION" not in name}
+
+    def complaints():
+        options = {"env": env | {"CAPSJAX_CACHE": str(tmp_path)}, "capture_output": True}
+        return subprocess.run([sys.executable, "-c", script], check=True, **options).stderr
+
+    complaints()
+    (entry,) = tmp_path.glob("compiled/*")
+    entry.write_bytes(b"cut")
+    assert not complaints() and entry.stat().st_size > 100

@@ -2,14 +2,18 @@ import doctest
 import importlib
 import re
 import shlex
+import textwrap
 from functools import wraps
 from pathlib import Path
 
+import jaxtyping
+import numpy as np
 import pytest
 import tyro
 
 import capsjax
 from capsjax import cli
+from docs import reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,13 +24,29 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path", [p for p in SOURCES if ">>>" in p.read_text()], ids=lambda p: p.stem
 )
-def test_docstring_examples(path):
+def test_docstring_examples(path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.getbasetemp())
+    names = {}
+    exec(textwrap.dedent(reference.OPENING.split("\n\n")[2]), names)
     name = ".".join(path.relative_to(Path(capsjax.__file__).parents[1]).with_suffix("").parts)
-    failed, attempted = doctest.testmod(importlib.import_module(name))
+    failed, attempted = doctest.testmod(importlib.import_module(name), globs=names)
     assert attempted and not failed
+
+
+def test_the_reference_is_current_and_every_function_and_layer_has_an_example():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page()
+    for name, item in reference.public():
+        is_plain_class = name.count(".") == 1 and name.startswith("capsjax.") and name[8].isupper()
+        assert ">>>" in item.__doc__ or is_plain_class or reference.is_attribute(name), name
+
+
+def test_shape_annotations_are_checked_under_pytest():
+    with pytest.raises(jaxtyping.TypeCheckError, match="mask"):
+        capsjax.nn.masked_mean(np.ones((2, 3, 4)), np.ones((1, 3), bool))
 
 
 @pytest.mark.slow

@@ -1,31 +1,30 @@
 """From options to a corpus, a model, a front end, a split and seeds, with every default applied."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 
 import flax.linen as nn
 
-from capsjax.config.options import ModelChoice, Options
+from capsjax.config.options import FeatureChoice, ModelChoice, Options, column_meanings
 from capsjax.config.presets import preset_of
-from capsjax.config.settings import configured_trainer
 from capsjax.data.corpus import Corpus, choose_classes, choose_speakers
 from capsjax.data.preparation import Preparation
 from capsjax.data.sources import open_corpus
-from capsjax.data.splits import SplitConfig
+from capsjax.data.splits import SplitConfig, default_kind
 from capsjax.errors import CapsjaxError
+from capsjax.features import own
 from capsjax.features.front_end import FrontEnd
-from capsjax.features.table import FEATURES, WHOLE_CLIP, FeatureSet, feature_set
+from capsjax.features.table import FEATURES, feature_set
 from capsjax.models.model import Model
 from capsjax.models.table import named_model
-from capsjax.training.trainer import Trainer
 
 MOST_SEEDS = 1000
 OWN = "own:"
-"""Starts the name of a model that is the user's own module."""
+"""Starts the name of a model or feature set that only the user's own code can supply."""
 
 
 def choose_corpus(options: Options) -> Corpus:
-    corpus = open_corpus(options.corpus)
+    corpus = open_corpus(options.corpus, column_meanings(options.columns), options.pattern)
     return choose_classes(choose_speakers(corpus, options.speakers), options.classes)
 
 
@@ -48,30 +47,42 @@ def model_name(choice: ModelChoice | None) -> str:
     return OWN + (choice if isinstance(choice, type) else type(choice)).__name__
 
 
-def choose_front_end(options: Options) -> FrontEnd:
-    model = choose_model(options.model)
-    name = str(options.features or model.features)
-    features = feature_set(name)
-    if model.needs_prosody and not features.tracks:
-        if features.hop == WHOLE_CLIP:
-            raise CapsjaxError(f"This model follows pitch over time, and {name} has no time axis.")
-        name += "+prosody"
-    elif name not in FEATURES:
-        name = str(Path(name).expanduser().absolute())
-    return FrontEnd(name, feature_set(name), Preparation(options.prepare))
+def choose_front_end(options: Options, model: Model) -> FrontEnd:
+    choice = model.features if options.features is None else options.features
+    if model.needs_prosody and isinstance(choice, str) and f"{choice}+prosody" in FEATURES:
+        choice += "+prosody"
+    front_end = front_end_of(choice, Preparation(options.prepare))
+    check_prosody(model, front_end)
+    if front_end.features.given is not None and not options.prepare:
+        raise CapsjaxError("--no-prepare would have no effect on precomputed arrays.")
+    return front_end
 
 
-def choose_trainer(options: Options, features: FeatureSet, classes: int) -> Trainer:
-    trainer = configured_trainer(choose_model(options.model), classes, options)
-    if features.hop == WHOLE_CLIP:
-        return replace(trainer, recipe=replace(trainer.recipe, window=1))
-    return trainer
+def front_end_of(choice: FeatureChoice, preparation: Preparation) -> FrontEnd:
+    if isinstance(choice, Mapping):
+        return FrontEnd(OWN + "arrays", own.from_arrays(choice), preparation)
+    if callable(choice):
+        name = getattr(choice, "__name__", type(choice).__name__)
+        return FrontEnd(OWN + name, own.from_function(choice), preparation)
+    if not isinstance(choice, str | Path):
+        raise CapsjaxError(f"Features are a name, a function or a dict of arrays, not {choice!r}.")
+    path = Path(choice).expanduser().absolute()
+    features = own.from_archive(path) if path.suffix == ".npz" else feature_set(str(choice))
+    return FrontEnd(str(choice if choice in FEATURES else path), features, preparation)
+
+
+def check_prosody(model: Model, front_end: FrontEnd) -> None:
+    if model.needs_prosody and not front_end.features.tracks:
+        raise CapsjaxError(
+            f"This model follows pitch and energy over time, which {front_end.name} lacks. "
+            "Choose a framed feature set with +prosody."
+        )
 
 
 def choose_split(options: Options, corpus: Corpus) -> SplitConfig:
-    preset, kind = preset_of(options), str(options.split or "speaker")
+    preset, kind = preset_of(options), str(options.split or default_kind(corpus))
     test_speakers = options.test_speakers
-    if options.preset and kind == "speaker-text":
+    if options.preset and kind == preset.options.split == "speaker-text":
         sentences = {clip.sentence for clip in corpus.clips}
         if len(sentences) < preset.fewest_sentences or options.folds != 1:
             kind = "speaker"

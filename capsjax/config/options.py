@@ -1,40 +1,58 @@
 """What a user may ask of a run. The flags and `train`'s keywords are these fields."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tyro.conf import Suppress
+
+from capsjax.errors import CapsjaxError
 
 # Python may give more than a flag can, and `--help` must not wait for Flax.
 if TYPE_CHECKING:
     from flax.linen import Module
+    from numpy.typing import ArrayLike, NDArray
+    from pandas import DataFrame
 
-    CorpusChoice = str | Path
+    ColumnChoice = tuple[str, ...] | Mapping[str, str]
+    CorpusChoice: TypeAlias = str | Path | DataFrame
+    FeatureChoice = str | Path | Callable[[NDArray], ArrayLike] | Mapping[str, ArrayLike]
     ModelChoice = str | Module | type[Module]
+    RunChoice = Any  # a folder, or a Run
 else:
-    CorpusChoice = ModelChoice = str
+    ColumnChoice = tuple[str, ...]
+    RunChoice = Path
+    CorpusChoice = FeatureChoice = ModelChoice = str
 
 
 @dataclass(frozen=True)
 class Options:
-    """Train many seeds of one model, test them, and report how far they agree."""
+    """Train many seeds of one model, test them, and report how far they agree.
+
+    The fields are the flags of `capsjax repro`. In Python, `settings` holds fields of the module or
+    recipe as values, and `model` may be a module.
+    """
 
     corpus: CorpusChoice = "demo"
-    """demo (synthetic), emodb, ravdess, a folder or a manifest."""
+    """demo (synthetic), emodb, ravdess, a folder or a table."""
+    columns: ColumnChoice = ()
+    """Which of a table's columns mean what, as in: path=wav label=emo."""
+    pattern: str | None = None
+    """Fields from each file's path below the folder, as in: "{label}/{speaker}_*"."""
     model: ModelChoice | None = None
     """A model's name. By default cenn."""
-    features: str | None = None
-    """A feature set's name. By default the model's own."""
+    features: FeatureChoice | None = None
+    """A feature set's name, or a .npz file of arrays by clip id. By default the model's own."""
     seeds: int = 10
     """How many times to train."""
     first_seed: int = 0
     """Seeds are numbered from this."""
     split: str | None = None
-    """speaker (the default), speaker-text, random, or a split.csv."""
-    folds: int = 1
-    """1 is a single hold-out; more test every clip once."""
+    """speaker, speaker-text, random, given, none, a column or a split file. By default the corpus's
+    own split, or else speaker."""
+    folds: int | Literal["all"] = 1
+    """1 is a single hold-out; more test every clip once; all is one for each speaker or value."""
     split_seed: int = 0
     """Decides the split, and nothing else."""
     test_speakers: int | None = None
@@ -53,6 +71,8 @@ class Options:
     """Other settings of the architecture or recipe, as in: width=96 adaptive_loss=False."""
     settings: Suppress[Mapping[str, Any]] = field(default_factory=dict, hash=False)
     """The same as Python values, which may be functions or None."""
+    start_from: RunChoice | None = None
+    """A run whose weights to begin from. It gives the model and the features."""
     keep_every: int | None = None
     """Also keep the weights of every Nth epoch."""
     prepare: bool = True
@@ -69,3 +89,14 @@ def from_keywords(**keywords: Any) -> Options:
     for name in flags.keys() & {"classes", "speakers", "set"}:
         flags[name] = (flags[name],) if isinstance(flags[name], str) else tuple(flags[name])
     return Options(settings={**flags.pop("settings", {}), **keywords}, **flags)
+
+
+def column_meanings(columns: ColumnChoice) -> dict[str, str]:
+    """`--columns` as a mapping."""
+    if isinstance(columns, Mapping):
+        return dict(columns)
+    items = [item.partition("=") for item in ([columns] if isinstance(columns, str) else columns)]
+    meanings = {meaning: name for meaning, _, name in items}
+    if len(meanings) < len(items) or not all(equals for _, equals, _ in items):
+        raise CapsjaxError("Write --columns with each meaning once, as in: path=wav label=emo")
+    return meanings

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from capsjax.config.options import Options
 from capsjax.errors import CapsjaxError
@@ -10,20 +11,23 @@ from capsjax.errors import CapsjaxError
 @dataclass(frozen=True)
 class Preset:
     options: Options
+    settings: Mapping[str, Any] = field(default_factory=dict)
     fewest_sentences: int = 0
     """A corpus with fewer is split by speaker alone."""
     test_speakers: Mapping[int, int] = field(default_factory=dict)
     """How many speakers the paper tests, of a corpus with so many."""
 
 
+_UNWEIGHTED = {"class_weighting": False}
 PRESETS = {
-    "cenn-paper": Preset(Options(model="cenn", split="random", epochs=500)),
+    "cenn-paper": Preset(Options(model="cenn", split="random", epochs=500), _UNWEIGHTED),
     "dclstm-paper": Preset(
         Options(
             model="dclstm",
             split="speaker-text",
             classes=("angry", "disgust", "fear", "happy", "neutral", "sad"),
         ),
+        _UNWEIGHTED,
         fewest_sentences=3,
         test_speakers={24: 10, 91: 31},
     ),

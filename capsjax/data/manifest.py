@@ -58,10 +58,6 @@ def listed_clips(source: Path | Frame, columns: Meanings | None = None) -> list[
     return _listing([source], columns or {}, ("id", "path", "speaker", "start", "end")).clips
 
 
-def manifest_paths(path: Path) -> list[Path]:
-    return [clip.path for clip in listed_clips(path)]
-
-
 def manifest_rows(corpus: Corpus) -> tuple[tuple[str, ...], list[tuple[object, ...]]]:
     """The header and rows of a manifest that reads back as this corpus."""
     others = [name for name in corpus.column_names if name != "sentence"]

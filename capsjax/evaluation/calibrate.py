@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import NDArray
 
 from capsjax.console import note
@@ -12,9 +13,10 @@ from capsjax.inference.ensemble import Ensemble
 from capsjax.metrics.calibration import fit_temperature
 from capsjax.parallel.fitting import Draw
 from capsjax.training.data import Data
+from capsjax.training.state import Weights
 
 
-def calibrated(ensemble: Ensemble, data: Data) -> Ensemble:
+def calibrated(ensemble: Ensemble, data: Data, start: Weights | None) -> Ensemble:
     """By inner folds if the recipe has them, else on any validation clips."""
     if count := ensemble.trainer.recipe.calibration_folds:
         try:
@@ -22,18 +24,20 @@ def calibrated(ensemble: Ensemble, data: Data) -> Ensemble:
         except CapsjaxError as error:
             note(f"The training side is too small to calibrate on: {error}.")
             return ensemble
-        held = held_out_predictions(ensemble.trainer, inner, [Draw(ensemble.seeds[0])])
+        held = held_out_predictions(ensemble.trainer, inner, [Draw(ensemble.seeds[0], start=start)])
     elif data.dataset.validated:
         held, count = predict_part(ensemble, data, "validation"), 1
     else:
         return ensemble
-    folds = range(data.dataset.split.folds)
-    temperatures = [_temperature(held, held.folds // count == fold) for fold in folds]
+    unmet = np.array([id not in data.dataset.unscored for id in held.ids], bool)
+    temperatures = [
+        _temperature(held, unmet & (held.folds // count == f)) for f in range(data.folds)
+    ]
     return replace(ensemble, temperatures=temperatures)
 
 
 def _temperature(held: Predictions, clips: NDArray) -> float:
-    if not held.finite.any():
+    if not (held.finite.any() and clips.any()):
         return 1.0
     mean = held.probabilities[held.finite][:, clips].mean(axis=0)
     return fit_temperature(mean, held.labels[clips], held.speakers[clips])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import NDArray
 
 from capsjax.data.corpus import Clip
@@ -13,7 +13,7 @@ from capsjax.features.framing import Frames
 from capsjax.inference.ensemble import Ensemble
 from capsjax.training.data import Data
 
-EVERY_FOLD = -1
+EVERY_FOLD = NO_ANSWER = -1
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,16 @@ class Predictions:
     """Labels and answers are indices into `classes`. A seed that diverged holds NaN."""
 
     clips: Sequence[Clip]
-    folds: Int[np.ndarray, " clips"]
-    seeds: Int[np.ndarray, " seeds"]
+    folds: Shaped[np.ndarray, " clips"]
+    seeds: Shaped[np.ndarray, " seeds"]
     classes: tuple[str, ...]
     probabilities: Float[np.ndarray, "seeds clips classes"]
     calibrated: Float[np.ndarray, "clips classes"] | None = None
     """The calibrated mean of the seeds that did not diverge."""
+    stated: Int[np.ndarray, "seeds clips"] | None = None
+    """The answers, if a table gives them apart from the probabilities."""
+    graded: bool = True
+    """False if there were no probabilities, and they only mark the answers."""
 
     @cached_property
     def ids(self) -> NDArray:
@@ -43,7 +47,10 @@ class Predictions:
 
     @cached_property
     def predicted(self) -> Int[np.ndarray, "seeds clips"]:
-        return self.probabilities.argmax(axis=-1)
+        if self.stated is not None:
+            return self.stated
+        known = np.isfinite(self.probabilities).all(axis=-1)
+        return np.where(known, self.probabilities.argmax(axis=-1), NO_ANSWER)
 
     @cached_property
     def right(self) -> Bool[np.ndarray, "seeds clips"]:
@@ -55,11 +62,16 @@ class Predictions:
         return (self.predicted[..., None] == np.arange(len(self.classes))).sum(axis=0)
 
     @cached_property
+    def unanimous(self) -> Bool[np.ndarray, " clips"]:
+        return self.votes.max(axis=1) == len(self.seeds)
+
+    @cached_property
     def finite(self) -> Bool[np.ndarray, " seeds"]:
         return np.isfinite(self.probabilities).all(axis=(1, 2))
 
     def of_seeds(self, chosen: NDArray) -> "Predictions":
-        return replace(self, seeds=self.seeds[chosen], probabilities=self.probabilities[chosen])
+        each, stated = self.probabilities[chosen], self.predicted[chosen]
+        return replace(self, seeds=self.seeds[chosen], probabilities=each, stated=stated)
 
     def among(self, classes: Sequence[str]) -> "Predictions":
         """As if the models could answer only with these classes."""
@@ -69,12 +81,14 @@ class Predictions:
             return kept / kept.sum(axis=-1, keepdims=True)
 
         calibrated = None if self.calibrated is None else shares(self.calibrated)
-        return replace(self, probabilities=shares(self.probabilities), calibrated=calibrated)
+        return replace(
+            self, probabilities=shares(self.probabilities), calibrated=calibrated, stated=None
+        )
 
 
 def predict_part(ensemble: Ensemble, data: Data, role: str = "test") -> Predictions:
     """Each fold's models on its clips of that role."""
-    chosen, folds = np.nonzero(role == data.dataset.split.roles.T)
+    chosen, folds = np.nonzero(np.isin(data.dataset.split.roles.T, role))
     clips = [data.dataset.corpus.clips[index] for index in chosen]
     return predict_clips(ensemble, clips, data.frames(chosen), folds)
 

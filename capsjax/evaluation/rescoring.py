@@ -1,131 +1,152 @@
 """Score saved models again: on their own test clips, or on audio that they never trained on."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from capsjax.config.experiment import Experiment
-from capsjax.data.corpus import Clip, Corpus, listed
-from capsjax.data.sources import open_corpus
-from capsjax.data.survey import ClipFacts, Survey, readable, survey
+from capsjax.data.corpus import Corpus, leave_out, merged_names
+from capsjax.data.known import KnownClip, folds_that_heard, recognise
+from capsjax.data.labels import as_known, same_class
+from capsjax.data.names import listed
+from capsjax.data.survey import Survey, readable, survey
 from capsjax.errors import CapsjaxError
 from capsjax.evaluation.predictions import EVERY_FOLD, predict_clips
-from capsjax.evaluation.scoring import score
+from capsjax.evaluation.scoring import Metrics, score
 from capsjax.features.front_end import FrontEnd
 from capsjax.features.store import load_features
 from capsjax.inference.ensemble import Ensemble
 
-SAME_LENGTH_SECONDS = 0.15
-
 
 @dataclass(frozen=True)
-class KnownClip:
-    """A clip of the run's own corpus."""
+class Rescorer:
+    ensemble: Ensemble
+    front_end: FrontEnd
+    known: Sequence[KnownClip]
+    merges: Sequence[str]
+    """The run's own `--classes`."""
 
-    id: str
-    digest: str
-    seconds: float
-    label: str
-    test_fold: int | None
-    trained_on: bool
+    def on_test_clips(self, corpus: Corpus, classes: Sequence[str]) -> Metrics:
+        """The run's own corpus, in which they must still be what they were."""
+        tested = {old.id: old.digest for old in self.known if old.test_fold is not None}
+        if not tested:
+            raise CapsjaxError("This run has no test clips. Give it another corpus with --corpus.")
+        own = [clip for clip in corpus.clips if clip.id in tested]
+        found = survey(replace(corpus, clips=tuple(own))) if own else Survey({}, {})
+        digests = {id: facts.digest for id, facts in found.facts.items()}
+        if changed := [id for id in tested if digests.get(id) != tested[id]]:
+            raise CapsjaxError(
+                f"Test clips have gone from the corpus or changed: {listed(changed)}."
+            )
+        return self.on_corpus(replace(corpus, clips=tuple(own)), classes, False, found)
 
-
-def evaluate(
-    config: Experiment,
-    ensemble: Ensemble,
-    front_end: FrontEnd,
-    known: list[KnownClip],
-    source: str | Path | None,
-    skip_unreadable: bool = False,
-) -> dict[str, Any]:
-    """Figures in the shape of metrics.json, with counts of what was left out."""
-    corpus = _open(source, config)
-    other_classes = [clip for clip in corpus.clips if clip.label not in config.data.classes]
-    shared = tuple(clip for clip in corpus.clips if clip.label in config.data.classes)
-    if not shared:
-        raise CapsjaxError(
-            f"{corpus.name} has {listed(corpus.classes)}, and shares no class with this run, "
-            f"which has {listed(config.data.classes)}."
-        )
-    found = survey(replace(corpus, clips=shared))
-    tested = [clip for clip in known if clip.test_fold is not None]
-    digests = {clip_id: facts.digest for clip_id, facts in found.facts.items()}
-    changed = [clip.id for clip in tested if digests.get(clip.id) != clip.digest]
-    if source is None and changed:
-        raise CapsjaxError(
-            f"Test clips have gone from {config.data.source} or changed: {listed(changed)}."
-        )
-    is_own = source is None or (not changed and digests.keys() <= {clip.id for clip in known})
-    if is_own:
-        folds, trained_on, unreadable = {clip.id: clip.test_fold for clip in tested}, 0, {}
-    else:
-        usable = readable(replace(corpus, clips=shared), found, skip_unreadable)
-        folds, unreadable = _fair_folds(usable, found, known), found.unreadable
-        trained_on = len(usable.clips) - len(folds)
-    clips = [clip for clip in shared if clip.id in folds]
-    if not clips:
-        raise CapsjaxError(f"This run was trained on all {trained_on} clips of {corpus.name}.")
-
-    store = load_features(clips, found, front_end)
-    frames = [store.clip(index) for index in range(len(clips))]
-    predictions = predict_clips(
-        ensemble, clips, frames, np.array([folds[clip.id] for clip in clips])
-    )
-    left_out: dict[str, Any] = {
-        "trained_on": trained_on,
-        "unreadable": unreadable,
-        "other_classes": sorted({clip.label for clip in other_classes}),
-        "clips_of_other_classes": len(other_classes),
-    }
-    lacking = sorted(set(config.data.classes) - set(corpus.classes))
-    # A choice among one class would always be right.
-    if lacking and not is_own and len(config.data.classes) - len(lacking) > 1:
-        left_out |= {
-            "answers": lacking,
-            "accuracy_with_them": score(predictions)["accuracy"]["mean"],
+    def on_corpus(
+        self,
+        corpus: Corpus,
+        classes: Sequence[str],
+        skip_unreadable: bool,
+        found: Survey | None = None,
+    ) -> Metrics:
+        """Figures in the shape of metrics.json, with counts of what was left out."""
+        ensemble = self.ensemble
+        wanted = self._wanted(corpus, classes)
+        corpus = as_known(corpus, ensemble.classes, [*self.merges, *classes])
+        others = [clip for clip in corpus.clips if clip.label not in wanted]
+        if len(others) == len(corpus.clips):
+            example = f"{wanted[0]}+{others[0].label}"
+            raise CapsjaxError(
+                f"{corpus.name} has {listed(corpus.classes)}, and shares no class with this run's "
+                f"{listed(wanted, 20)}. Join them with --classes, as in: {example}"
+            )
+        shared = leave_out(corpus, [clip.id for clip in others])
+        found = found or survey(shared)
+        shared = readable(shared, found, skip_unreadable)
+        tested = {old.id: old for old in self.known if old.test_fold is not None}
+        is_own = self._is_own(shared, found, wanted)
+        if is_own:
+            shared = leave_out(shared, {clip.id for clip in shared.clips} - tested.keys())
+        copies = recognise(shared, found, self.known)
+        folds = {
+            clip.id: tested[clip.id].test_fold if is_own else _fair_fold(clip.id, same)
+            for clip, same in zip(shared.clips, copies, strict=True)
         }
-        predictions = predictions.among(corpus.classes)
-    scored = {"corpus": corpus.name, "synthetic": corpus.synthetic or config.data.synthetic}
-    return {**scored, **score(predictions, ensemble.temperatures), "left_out": left_out}
+        clips = [clip for clip in shared.clips if folds[clip.id] is not None]
+        if not clips:
+            raise CapsjaxError(f"This run was trained on all {len(folds)} clips of {corpus.name}.")
+
+        store = load_features(clips, found, self.front_end)
+        frames, scored_by = list(map(store.clip, range(len(clips)))), [folds[c.id] for c in clips]
+        predictions = predict_clips(ensemble, clips, frames, np.array(scored_by))
+        left_out: dict[str, Any] = {
+            "trained_on": len(folds) - len(clips),
+            "unreadable": found.unreadable,
+            "other_classes": sorted({clip.label for clip in others}),
+            "clips_of_other_classes": len(others),
+        }
+        allowed = wanted if is_own else shared.classes
+        # A choice among one class would always be right.
+        if 1 < len(allowed) < len(ensemble.classes):
+            left_out |= {
+                "answers": sorted({*ensemble.classes} - {*allowed}),
+                "accuracy_with_them": float(predictions.right[predictions.finite].mean()),
+            }
+            predictions = predictions.among(allowed)
+        heard = folds_that_heard(shared, copies, self.known)
+        heard_in = [heard.get(clip.speaker or "", frozenset()) for clip in clips]
+        return {
+            "corpus": corpus.name,
+            "synthetic": corpus.synthetic,
+            **score(predictions, ensemble.temperatures),
+            "left_out": left_out,
+            "speaker_overlap": {
+                "clips": sum(
+                    bool(each) and fold in (EVERY_FOLD, *each)
+                    for each, fold in zip(heard_in, scored_by, strict=True)
+                ),
+                "unknown": self._unknown([clip.speaker for clip in clips]),
+            },
+            "notes": [*corpus.notes, *_damage(found, [clip.id for clip in clips])],
+        }
+
+    def _wanted(self, corpus: Corpus, classes: Sequence[str]) -> list[str]:
+        """The run's classes that are scored: all, unless `classes` has a name that joins none."""
+        known = self.ensemble.classes
+        items = [merged_names(item, known) for item in classes]
+        chosen = []
+        for first, *rest in items:
+            if not (match := [name for name in known if same_class(name, first)]):
+                raise CapsjaxError(
+                    f"This run has no class '{first}'; it has {listed(known, 20)}. In a+b, a is "
+                    "the run's class and b the corpus's."
+                )
+            if absent := [b for b in rest if not any(same_class(b, c) for c in corpus.classes)]:
+                has = listed(corpus.classes, 20)
+                raise CapsjaxError(f"{corpus.name} has no class {listed(absent)}; it has {has}.")
+            chosen.append(first if first in known else match[0])
+        return chosen if any(len(names) == 1 for names in items) else list(known)
+
+    def _is_own(self, corpus: Corpus, found: Survey, wanted: Sequence[str]) -> bool:
+        """Whether this is the run's corpus, perhaps moved, with all its test clips unchanged."""
+        digests = {clip.id: found.facts[clip.id].digest for clip in corpus.clips}
+        tested = [old for old in self.known if old.test_fold is not None and old.label in wanted]
+        unchanged = all(digests.get(old.id) == old.digest for old in tested)
+        return bool(tested) and unchanged and digests.keys() <= {old.id for old in self.known}
+
+    def _unknown(self, speakers: Sequence[str | None]) -> int:
+        """How many clips may or may not be from a speaker that was trained on."""
+        all_named = all(old.speaker for old in self.known if old.trained_in)
+        return sum(not (speaker and all_named) for speaker in speakers)
 
 
-def _open(source: str | Path | None, config: Experiment) -> Corpus:
-    """The corpus, with the run's merges of classes."""
-    try:
-        corpus = open_corpus(source or config.data.source)
-    except CapsjaxError as error:
-        advice = "" if source else "\nSay where the run's corpus is now with --corpus."
-        raise CapsjaxError(f"{error}{advice}") from None
-    merges = (item.lower().replace(" ", "").split("+") for item in config.data.chosen_classes)
-    renamed = {name: names[0] for names in merges for name in names[1:]}
-    clips = (replace(clip, label=renamed.get(clip.label, clip.label)) for clip in corpus.clips)
-    return replace(corpus, clips=tuple(clips))
+def _fair_fold(id: str, same: Sequence[KnownClip]) -> int | None:
+    """A fold that tested this recording and trained on no part of it, or all if none has met it."""
+    reached = frozenset().union(*(old.trained_in for old in same))
+    itself_first = sorted(same, key=lambda old: old.id != id)
+    tested = (old.test_fold for old in itself_first if old.test_fold not in (None, *reached))
+    return next(tested, None if reached else EVERY_FOLD)
 
 
-def _fair_folds(corpus: Corpus, found: Survey, known: list[KnownClip]) -> dict[str, int | None]:
-    """The fold to score each clip with. Clips that no fold may score are missing."""
-    by_id, by_digest = {clip.id: clip for clip in known}, defaultdict(list)
-    for old in known:
-        by_digest[old.digest].append(old)
-
-    def copies(clip: Clip, facts: ClipFacts) -> list[KnownClip]:
-        # Resampled or compressed, a recording keeps its name, label and length, but not its hash.
-        old = by_id.get(clip.id)
-        if (
-            old
-            and old.label == clip.label
-            and abs(old.seconds - facts.seconds) < SAME_LENGTH_SECONDS
-        ):
-            return by_digest[facts.digest] or by_digest[old.digest]
-        return by_digest[facts.digest]
-
-    folds: dict[str, int | None] = {}
-    for clip in corpus.clips:
-        same = copies(clip, found.facts[clip.id])
-        tested = [old.test_fold for old in same if old.test_fold is not None]
-        if tested or not any(old.trained_on for old in same):
-            folds[clip.id] = tested[0] if tested else EVERY_FOLD
-    return folds
+def _damage(found: Survey, ids: Sequence[str]) -> list[str]:
+    damaged = [id for id in ids if found.facts[id].notes]
+    return [f"Damaged, and read as far as possible: {listed(damaged)}"] if damaged else []

@@ -1,7 +1,7 @@
 """Grid search by cross-validation inside the training side. No test clip is featurised."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from capsjax.evaluation.predictions import Predictions
 from capsjax.metrics.classification import classification_scores
 from capsjax.parallel.fitting import Draw
 from capsjax.training.data import Data
+from capsjax.training.state import Weights
 from capsjax.training.trainer import Trainer
 
 
@@ -24,13 +25,17 @@ def sharing_a_program(trainers: Sequence[Trainer]) -> list[list[int]]:
 
 
 def cross_validate(
-    trainers: Sequence[Trainer], data: Data, seeds: Sequence[int]
+    trainers: Sequence[Trainer], data: Data, starts: Mapping[int, Weights | None]
 ) -> list[dict[str, float]]:
     """Means over seeds, folds pooled, for trainers that share a program. NaN if a seed diverged."""
     recipes = [trainer.recipe for trainer in trainers]
-    draws = [Draw(seed, r.learning_rate, r.weight_decay) for r in recipes for seed in seeds]
+    draws = [
+        Draw(seed, r.learning_rate, r.weight_decay, start)
+        for r in recipes
+        for seed, start in starts.items()
+    ]
     held = held_out_predictions(trainers[0], data, draws)
-    return [_means(held.of_seeds(own)) for own in np.arange(len(draws)).reshape(-1, len(seeds))]
+    return [_means(held.of_seeds(own)) for own in np.arange(len(draws)).reshape(-1, len(starts))]
 
 
 def _means(held: Predictions) -> dict[str, float]:

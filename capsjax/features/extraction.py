@@ -13,7 +13,6 @@ from capsjax.features.framing import Frames, Waveform
 from capsjax.features.table import FeatureSet, feature_set
 
 GROUP_SAMPLES = 2**21
-WORKERS = 2
 LOUDEST = 1e10  # above any PCM scale, and well below where squared spectra overflow
 
 
@@ -39,13 +38,13 @@ def compute_in_groups(chosen: FeatureSet, waveforms: Iterable[Waveform]) -> Iter
     never leave the device idle.
     """
     groups = _groups(waveforms)
-    for group in islice(groups, 1):
+    for group in islice(groups, 1 if chosen.threads > 1 else None):
         yield from chosen.compute(group)
-    with ThreadPoolExecutor(WORKERS) as pool:
+    with ThreadPoolExecutor(chosen.threads) as pool:
         running: deque[Future[list[Frames]]] = deque()
         for group in groups:
             running.append(pool.submit(chosen.compute, group))
-            if len(running) > WORKERS:
+            if len(running) > chosen.threads:
                 yield from running.popleft().result()
         while running:
             yield from running.popleft().result()

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from capsjax.data.audio import Audio, resample
 from capsjax.data.preparation import Preparation, prepared
+from capsjax.features import probe
 from capsjax.features.extraction import compute_in_groups
 from capsjax.features.framing import Frames, Waveform
 from capsjax.features.table import FeatureSet
@@ -29,3 +31,12 @@ class FrontEnd:
                     yield resample(Audio(samples, round(rate * speed)), rate).samples
 
         return compute_in_groups(self.features, waveforms())
+
+    @cached_property
+    def probed(self) -> Frames:
+        """The frames of one fixed sound, as the code makes them now."""
+        return next(self.frames([probe.probe_sound()]))
+
+    @property
+    def summary(self) -> tuple[float, ...]:
+        return probe.summary(self.probed) if self.features.given is None else ()

@@ -1,5 +1,6 @@
 """A corpus's features in one packed array, filled from the cache or from the audio."""
 
+import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from jaxtyping import Float, Int
 from capsjax.console import progress_bar
 from capsjax.data.audio import Audio, digest
 from capsjax.data.corpus import Clip
+from capsjax.data.names import listed
 from capsjax.data.reading import read_clips
 from capsjax.data.survey import Survey
 from capsjax.errors import CapsjaxError
@@ -61,9 +63,15 @@ def load_features(
     frames twice.
     """
     chosen, speeds = front_end.features, (1.0, *map(float, speeds))
+    if chosen.given is not None:
+        if missing_ids := [clip.id for clip in clips if clip.id not in chosen.given]:
+            raise CapsjaxError(f"The features have no array for the clips {listed(missing_ids)}.")
+        return pack([chosen.given[clip.id] for clip in clips])
     digests = [found.facts[clip.id].digest for clip in clips]
-    # Another JAX or device rounds differently, and a run must not depend on who filled the cache.
-    settings = (chosen.revision or front_end.name, chosen.version, repr(front_end.preparation))
+    # Edited code, another JAX or another device gives other bits, and a run must not depend on who
+    # filled the cache.
+    code = (chosen.version, chosen.content, zlib.crc32(front_end.probed.tobytes()))
+    settings = (chosen.revision or front_end.name, repr(front_end.preparation), *code)
     platform = (jax.__version__, jax.local_devices()[0].device_kind)
     entries = [
         [cache.entry("features", audio, *settings, speed, *platform) for speed in speeds]

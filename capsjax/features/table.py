@@ -1,7 +1,7 @@
 """The feature sets, by name."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +36,12 @@ class FeatureSet:
     """Whether a supervised projection is fitted to each fold's training clips."""
     revision: str | None = None
     """Of the pretrained weights, if there are any."""
+    content: str = ""
+    """A hash of the function or the arrays, if they are the user's own."""
+    given: Mapping[str, Frames] | None = field(default=None, hash=False, repr=False)
+    """Each clip's frames by its id, if they are precomputed."""
+    threads: int = 2
+    """How many calls of `compute` may run at once."""
 
 
 def _whisper(source: whisper_files.Source) -> FeatureSet:
@@ -82,6 +88,6 @@ def feature_set(name: str) -> FeatureSet:
     if (folder := Path(name).expanduser()).is_dir():
         return _whisper(whisper_files.in_folder(folder))
     raise CapsjaxError(
-        f"Unknown feature set {name!r}. Give the folder of a Whisper model, or choose from: "
+        f"Unknown feature set {name!r}. Give a Whisper model's folder, a .npz file, or one of: "
         f"{', '.join(FEATURES)}."
     )

@@ -1,128 +1,96 @@
-"""Emotions of new recordings, a long one segment by segment."""
+"""Emotions of new recordings, a long one piece by piece."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from capsjax.data.audio import Audio, as_audio, find_audio, segments, stream_audio
-from capsjax.data.manifest import manifest_paths
+from capsjax.data.audio import Audio
 from capsjax.data.preparation import is_silent
 from capsjax.errors import CapsjaxError
+from capsjax.features.framing import Frames
 from capsjax.features.front_end import FrontEnd
+from capsjax.features.own import as_frames
 from capsjax.inference.ensemble import Chosen, Ensemble
+from capsjax.inference.recordings import Piece
 
-SEGMENT_SECONDS = 10.0
-SEGMENTS_AT_ONCE = 32
-MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+SHORTEST_CUT_SECONDS = 10.0
+PIECES_AT_ONCE = 32
 
-Recording = str | Path | np.ndarray
+Row = tuple[Any, ...]
 
 
 class Verdicts(NamedTuple):
     header: tuple[str, ...]
-    rows: list[tuple[Any, ...]]
+    rows: list[Row]
     unreadable: list[str]
     """A line for each recording that has no rows, with the cause."""
     notes: list[str]
     """What else the reader must know."""
 
 
-class _Segment(NamedTuple):
-    recording: int
-    name: str
-    start: float
-    audio: Audio
+def header_of(classes: Sequence[str]) -> tuple[str, ...]:
+    return ("path", "predicted", "agreement", *(f"p_{name}" for name in classes), "start", "end")
 
 
-def as_recordings(inputs: Recording | Iterable[Recording]) -> list[Recording]:
-    """One recording or many, as a list."""
-    is_waveform = getattr(getattr(inputs, "dtype", None), "kind", None) in ("f", "i", "u")
-    return [inputs] if is_waveform or isinstance(inputs, str | Path) else list(inputs)  # type: ignore[list-item]
+def is_header(names: Sequence[str]) -> bool:
+    return tuple(names) == header_of([name.removeprefix("p_") for name in names[3:-2]])
 
 
-def audio_pieces(recording: Recording, sample_rate: int | None) -> Iterator[Audio]:
-    if isinstance(recording, str | Path):
-        return stream_audio(Path(recording).expanduser())
-    if sample_rate is None:
-        raise CapsjaxError("An array has no sample rate of its own; pass sample_rate=.")
-    return iter([as_audio(recording, sample_rate)])
+@dataclass(frozen=True)
+class Panel:
+    """Some of an ensemble's models, which answer with their mean."""
 
+    ensemble: Ensemble
+    asked: Chosen
 
-def predict(
-    ensemble: Ensemble,
-    front_end: FrontEnd,
-    whole_seconds: float,
-    recordings: Sequence[Recording],
-    sample_rate: int | None = None,
-    fold: int | None = None,
-    seed: int | None = None,
-) -> Verdicts:
-    """Average the chosen models over files, folders, manifests or arrays.
+    def on_audio(self, front_end: FrontEnd, pieces: Iterator[Piece]) -> Verdicts:
+        rows: list[tuple[int, Row]] = []
+        failures: dict[int, str] = {}
+        notes = []
+        blank = ("silent", None, *[None] * len(self.ensemble.classes))
+        while some := list(islice(pieces, PIECES_AT_ONCE)):
+            failures |= {p.recording: str(p.audio) for p in some if not isinstance(p.audio, Audio)}
+            heard = [(p, p.audio) for p in some if isinstance(p.audio, Audio)]
+            answers = self._answers(list(front_end.frames(audio for _, audio in heard)))
+            for (piece, audio), answer in zip(heard, answers, strict=True):
+                times = (round(piece.start, 3), round(piece.start + audio.seconds, 3))
+                said = blank if is_silent(audio) else answer
+                rows.append((piece.recording, (piece.name, *said, *times)))
+                notes += [f"{piece.name}: {sentence}" for sentence in audio.notes]
+        rows.sort(key=lambda row: row[0])
+        kept = [row for recording, row in rows if recording not in failures]
+        return self._verdicts(kept, [failures[key] for key in sorted(failures)], notes)
 
-    A recording of up to `whole_seconds` is not cut, as the corpus's longest clip was not.
-    """
-    chosen = ensemble.chosen(fold, seed)
-    diverged = [
-        f"seed {ensemble.seeds[s]} of fold {f}" for f, s in np.argwhere(chosen & ensemble.diverged)
-    ]
-    chosen &= ~ensemble.diverged
-    if not chosen.any():
-        raise CapsjaxError(f"No usable model: {', '.join(diverged)} diverged in training.")
-    longest = max(SEGMENT_SECONDS, np.ceil(whole_seconds))
-    failures: dict[int, str] = {}
+    def on_features(self, arrays: Mapping[str, ArrayLike]) -> Verdicts:
+        size = self.ensemble.weights.transform.mean.shape[-1]
+        frames = [as_frames(f"The array of '{id}'", array, size) for id, array in arrays.items()]
+        answers = zip(arrays, self._answers(frames), strict=True)
+        return self._verdicts([(id, *answer, None, None) for id, answer in answers], [], [])
 
-    def all_segments() -> Iterator[_Segment]:
-        for index, recording in enumerate(_expanded(recordings)):
-            name = str(recording) if isinstance(recording, str | Path) else f"array {index}"
-            try:
-                for start, audio in segments(audio_pieces(recording, sample_rate), longest):
-                    yield _Segment(index, name, start, audio)
-            except CapsjaxError as error:
-                failures[index] = str(error) if name in str(error) else f"{name}: {error}"
+    def _answers(self, frames: Sequence[Frames]) -> Iterator[Row]:
+        ensemble, usable = self.ensemble, self.asked & ~self.ensemble.diverged
+        if not usable.any():
+            raise CapsjaxError(f"No usable model: {', '.join(self._lost())} diverged in training.")
+        if not frames:
+            return
+        each = ensemble.probabilities(frames, usable)
+        for by_model, mean in zip(each.swapaxes(0, 1), ensemble.mean(each, usable), strict=True):
+            agreement = float(np.mean(by_model.argmax(axis=-1) == mean.argmax()))
+            yield (ensemble.classes[mean.argmax()], agreement, *mean)
 
-    rows: list[tuple[int, tuple[Any, ...]]] = []
-    waiting = all_segments()
-    while some := list(islice(waiting, SEGMENTS_AT_ONCE)):
-        rows += zip(
-            (s.recording for s in some), _rows(ensemble, front_end, chosen, some), strict=True
-        )
-    kept = [row for recording, row in rows if recording not in failures]
-    if not kept:
-        raise CapsjaxError("\n".join(failures.values()) or "There is nothing to predict.")
-    probabilities = (f"p_{name}" for name in ensemble.classes)
-    header = ("path", "predicted", "agreement", *probabilities, "start", "end")
-    notes = [f"Left out {name}, which diverged in training." for name in diverged]
-    return Verdicts(header, kept, list(failures.values()), notes)
+    def _verdicts(self, rows: list[Row], unreadable: list[str], notes: list[str]) -> Verdicts:
+        if not rows:
+            raise CapsjaxError("\n".join(unreadable) or "There is nothing to predict.")
+        notes = [
+            *notes,
+            *(f"Left out {name}, which diverged in training." for name in self._lost()),
+        ]
+        return Verdicts(header_of(self.ensemble.classes), rows, unreadable, [*dict.fromkeys(notes)])
 
-
-def _expanded(recordings: Sequence[Recording]) -> list[Recording]:
-    expanded: list[Recording] = []
-    for recording in recordings:
-        path = Path(recording).expanduser() if isinstance(recording, str | Path) else None
-        if path and path.is_dir():
-            if not (files := find_audio(path)):
-                raise CapsjaxError(f"{path} holds no audio files.")
-            expanded += files
-        elif path and path.suffix.lower() in MANIFEST_SUFFIXES:
-            expanded += manifest_paths(path)
-        else:
-            expanded.append(recording)
-    return expanded
-
-
-def _rows(
-    ensemble: Ensemble, front_end: FrontEnd, chosen: Chosen, some: Sequence[_Segment]
-) -> Iterator[tuple[Any, ...]]:
-    classes, frames = ensemble.classes, list(front_end.frames(segment.audio for segment in some))
-    each = ensemble.probabilities(frames, chosen)
-    means = ensemble.mean(each, chosen)
-    for segment, by_model, mean in zip(some, each.swapaxes(0, 1), means, strict=True):
-        times = (round(segment.start, 3), round(segment.start + segment.audio.seconds, 3))
-        if is_silent(segment.audio):
-            yield (segment.name, "silent", None, *[None] * len(classes), *times)
-            continue
-        agreement = float(np.mean(by_model.argmax(axis=-1) == mean.argmax()))
-        yield (segment.name, classes[mean.argmax()], agreement, *mean, *times)
+    def _lost(self) -> list[str]:
+        places = np.argwhere(self.asked & self.ensemble.diverged)
+        return [f"seed {self.ensemble.seeds[seed]} of fold {fold}" for fold, seed in places]

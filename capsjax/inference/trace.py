@@ -15,11 +15,11 @@ from capsjax.errors import CapsjaxError
 from capsjax.features.front_end import FrontEnd
 from capsjax.features.table import WHOLE_CLIP
 from capsjax.inference.ensemble import Ensemble
-from capsjax.inference.predict import Recording, audio_pieces
+from capsjax.inference.recordings import Recording, audio_of
 from capsjax.nn.routing import Routing
-from capsjax.parallel.clipwise import Padded, pad, padded_length
+from capsjax.parallel.clipwise import Padded, padded_length
 from capsjax.parallel.seed_axis import SeedAxis
-from capsjax.training.batches import model_inputs
+from capsjax.training.batches import pad
 from capsjax.training.state import Weights
 from capsjax.training.trainer import Trainer
 
@@ -144,7 +144,7 @@ def _edges(audio: Audio, front_end: FrontEnd, stride: int, steps: int) -> np.nda
 
 
 def _whole(recording: Recording, sample_rate: int | None) -> Audio:
-    pieces = segments(audio_pieces(recording, sample_rate), LONGEST_SECONDS)
+    pieces = segments(audio_of(recording, sample_rate), LONGEST_SECONDS)
     (_, audio), *more = islice(pieces, 2)
     if more:
         raise CapsjaxError(
@@ -156,10 +156,7 @@ def _whole(recording: Recording, sample_rate: int | None) -> Audio:
 
 
 def _record(trainer: Trainer, padded: Padded, weights: Weights) -> _Recorded:
-    inputs = model_inputs(weights.transform, *padded)
-    logits, state = trainer.module_of(weights).apply(
-        weights.variables, *inputs, False, mutable="intermediates"
-    )
+    logits, state = trainer.apply(weights, *padded, mutable="intermediates")
     sown: dict[str, dict[str, Any]] = {"routing": {}, "attention": {}}
     for (*layer, kind), calls in flatten_dict(state.get("intermediates", {})).items():
         if kind in sown:

@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from capsjax.models.cnn import RECIPE, Convolutional
-from capsjax.models.model import Model
+from capsjax.models.model import Model, Targets
 from capsjax.nn.capsules import CapsuleHead
 from capsjax.nn.losses import margin_loss
 from capsjax.nn.masking import Mask, Steps, mean_and_deviation, stack_steps
@@ -35,30 +35,29 @@ class CapsNet(Convolutional):
     reconstruction_weight: float = 0.1
 
     def __call__(self, frames: Steps, mask: Mask, train: bool) -> Logits:
-        return self.objective(frames, mask, None, train)[1]
+        return self.soft_objective(frames, mask, None, train)[1]
 
     @nn.compact
-    def objective(
-        self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None, train: bool
+    def soft_objective(
+        self, frames: Steps, mask: Mask, targets: Targets | None, train: bool
     ) -> tuple[Float[Array, " batch"] | None, Logits]:
-        """The loss for each clip, and the logits. Without labels the decoder does not run."""
-        inputs = self.inputs(frames, mask, labels)
+        """The loss for each clip, and the logits. Without targets the decoder does not run."""
+        inputs = self.inputs(frames, mask, targets)
         sizes = (self.classes, self.types, self.primary_dim, self.class_dim, self.iterations)
         head = CapsuleHead(*sizes, detached=True, name="head")
         logits, capsules = head(self.convolutions(inputs.steps, inputs.mask, train), inputs.mask)
-        if labels is None:
+        if targets is None:
             return None, logits
 
-        present = jax.nn.one_hot(labels, self.classes)
         summary = mean_and_deviation(frames, mask)
-        rebuilt = self.decode(capsules * present[..., None], summary.shape[-1])
+        rebuilt = self.decode(capsules * targets[..., None], summary.shape[-1])
         reconstruction = self.reconstruction_weight * jnp.mean((rebuilt - summary) ** 2, axis=-1)
         # The head is detached, so this term fits the logits' scale and nothing else.
-        scale_fit = optax.softmax_cross_entropy(logits, present)
-        loss = margin_loss(length(capsules), present) + reconstruction + inputs.loss
+        scale_fit = optax.softmax_cross_entropy(logits, targets)
+        loss = margin_loss(length(capsules), targets) + reconstruction + inputs.loss
         return loss + scale_fit - jax.lax.stop_gradient(scale_fit), logits
 
-    def inputs(self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
+    def inputs(self, frames: Steps, mask: Mask, targets: Targets | None) -> Inputs:
         return Inputs(*stack_steps(frames, mask, self.stride), loss=0.0)
 
     def decode(self, capsules: Float[Array, "batch classes dim"], size: int) -> Array:

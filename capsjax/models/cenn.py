@@ -44,6 +44,13 @@ class CENN(nn.Module):
         )
         return head(x, mask)[0]
 
+    def idle_fields(self) -> dict[str, tuple[str, ...]]:
+        capsule_fields = ("types", "primary_dim", "class_dim", "iterations")
+        return {
+            "attention is off": () if self.attention else ("heads",),
+            "capsules is off": () if self.capsules else capsule_fields,
+        }
+
 
 # No weight decay: the adaptive loss decides when weights are penalised.
 RECIPE = Recipe(epochs=80, window=128, learning_rate=5e-3, weight_decay=0.0, adaptive_loss=True)

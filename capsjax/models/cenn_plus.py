@@ -3,9 +3,9 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from capsjax.models.model import Model
+from capsjax.models.model import Model, Targets
 from capsjax.models.recipe import Recipe
 from capsjax.nn.capsules import ClassCapsules
 from capsjax.nn.dropout import Dropout
@@ -38,16 +38,16 @@ class ClipCapsules(nn.Module):
     def __call__(self, frames: Steps, mask: Mask, train: bool) -> Logits:
         return SCALE * self.lengths(self.inputs(frames, mask), train)
 
-    def objective(
-        self, frames: Steps, mask: Mask, labels: Int[Array, " batch"], train: bool
+    def soft_objective(
+        self, frames: Steps, mask: Mask, targets: Targets, train: bool
     ) -> tuple[Float[Array, " batch"], Logits]:
         """Squared error of the lengths, which unlike cross-entropy learns from every clip."""
-        x, present = self.inputs(frames, mask), jax.nn.one_hot(labels, self.classes)
+        x = self.inputs(frames, mask)
         if train:
             share = self.mixup * jax.random.uniform(self.make_rng("dropout"), (len(x), 1))
-            x, present = (y + share * (jnp.roll(y, 1, axis=0) - y) for y in (x, present))
+            x, targets = (y + share * (jnp.roll(y, 1, axis=0) - y) for y in (x, targets))
         lengths = self.lengths(x, train)
-        errors = lengths - ABSENT - (PRESENT - ABSENT) * present
+        errors = lengths - ABSENT - (PRESENT - ABSENT) * targets
         return jnp.sum(errors**2, axis=-1), SCALE * lengths
 
     def inputs(self, frames: Steps, mask: Mask) -> Float[Array, "batch size"]:

@@ -58,10 +58,13 @@ class Classical(nn.Module):
         raise NotImplementedError
 
 
-def solve(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Variables:
-    """The module's variables, from clips' means and deviations and their labels."""
+def solve(
+    module: Classical, vectors: NDArray, labels: NDArray, seed: int, weights: NDArray | None = None
+) -> Variables:
+    """The module's variables, from clips' means and deviations, their labels and any weights."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.preprocessing import StandardScaler
+    from sklearn.utils.validation import has_fit_parameter
 
     failure = f"{type(module).__name__} cannot be fitted to {len(labels)} training clips"
     scaler = StandardScaler()
@@ -69,7 +72,9 @@ def solve(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Va
     try:
         # The limit on iterations is one of the settings, so reaching it is no surprise.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            estimator = module.estimator(seed).fit(x, labels)
+            estimator = module.estimator(seed)
+            weighted = weights is not None and has_fit_parameter(estimator, "sample_weight")
+            estimator.fit(x, labels, **({"sample_weight": weights} if weighted else {}))
     except ValueError as error:
         raise CapsjaxError(f"{failure}: {error}") from None
     with np.errstate(all="ignore"):
@@ -79,6 +84,8 @@ def solve(module: Classical, vectors: NDArray, labels: NDArray, seed: int) -> Va
             "seen": np.eye(module.classes)[estimator.classes_],
             **module.export(estimator, x, labels),
         }
+        if weights is not None and not weighted:  # nearest neighbours weigh their votes instead
+            arrays["votes"] = arrays["votes"] * weights[:, None]
         params = {name: np.asarray(array, np.float32) for name, array in arrays.items()}
     if not all(np.isfinite(array).all() for array in params.values()):
         raise CapsjaxError(f"{failure}: these settings give values that are not finite.")

@@ -5,11 +5,11 @@ from dataclasses import replace
 import flax.linen as nn
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from capsjax.models.capsnet import CapsNet, Inputs
 from capsjax.models.cnn import RECIPE
-from capsjax.models.model import Model
+from capsjax.models.model import Model, Targets
 from capsjax.nn.masking import Mask, Steps, stack_steps
 from capsjax.nn.recurrent import LSTM
 
@@ -23,17 +23,17 @@ class DCLSTM(CapsNet):
     outlier_limit: float = 3.0
     """In standard deviations of the training frames."""
 
-    def inputs(self, frames: Steps, mask: Mask, labels: Int[Array, " batch"] | None) -> Inputs:
+    def inputs(self, frames: Steps, mask: Mask, targets: Targets | None) -> Inputs:
         pitch = self.channel("pitch", self.pitch_size, frames[..., -2:-1], mask)
         energy = self.channel("energy", self.energy_size, frames[..., -1:], mask)
         fused = jnp.concatenate([pitch, energy], axis=-1)
         x, mask = stack_steps(frames[..., :-2], mask, self.stride)
         x = jnp.concatenate([x, jnp.repeat(fused[:, None], x.shape[1], axis=1)], axis=-1)
         x = jnp.clip(x, -self.outlier_limit, self.outlier_limit)
-        if labels is None:
+        if targets is None:
             return Inputs(x, mask, loss=0.0)
         auxiliary = nn.Dense(self.classes, name="auxiliary")(fused)
-        loss = optax.softmax_cross_entropy_with_integer_labels(auxiliary, labels)
+        loss = optax.softmax_cross_entropy(auxiliary, targets)
         return Inputs(x, mask, self.auxiliary_weight * loss)
 
     def channel(self, name: str, size: int, track: Steps, mask: Mask) -> Float[Array, "batch size"]:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import flax.linen as nn
+from jaxtyping import Array, Float
 
 from capsjax.models.recipe import Recipe
 
 Variables = dict[str, Any]
 """Flax's collections: `params`, and any others such as `batch_stats`."""
+
+Targets = Float[Array, "batch classes"]
+"""For each clip, a distribution over the classes."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +22,8 @@ class Model:
 
     The module is built as `architecture(classes=n)`. Called as `module(frames, mask, train)` on
     frames [batch, time, features] and a mask [batch, time], it returns logits [batch, classes].
-    It is trained on cross-entropy unless it has a method `objective(frames, mask, labels, train)`,
-    which returns a loss for each clip and the logits.
+    It is trained on cross-entropy unless it has a method that returns a loss for each clip and the
+    logits: `soft_objective(frames, mask, targets, train)`, or `objective` with labels for targets.
     """
 
     architecture: Callable[..., nn.Module]

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, fields
 
+import jax
+
 from capsjax.errors import CapsjaxError
 
 
@@ -17,6 +19,10 @@ class Recipe:
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
     label_smoothing: float = 0.0
+    vote_share: float = 0.0
+    """How much of a clip's target is its raters' votes. The rest is its label."""
+    class_weighting: bool = True
+    """Give every class the same total weight in the loss, however few clips it has."""
     speeds: tuple[float, ...] = ()
     """Speeds other than 1 at which training clips are also played."""
     calibration_folds: int = 0
@@ -45,12 +51,31 @@ class Recipe:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if isinstance(value, jax.core.Tracer):
+                continue
             low, high = _RANGES.get(field.name, (0, math.inf))
             if not all(low <= v < high for v in (value if isinstance(value, tuple) else [value])):
                 limit = f" and below {high}" if high < math.inf else ""
                 raise CapsjaxError(f"{field.name} must be at least {low}{limit}, not {value}")
+        if not isinstance(self.vote_share, jax.core.Tracer) and self.vote_share > 1:
+            raise CapsjaxError(f"vote_share must be at most 1, not {self.vote_share}")
         if self.calibration_folds == 1:
             raise CapsjaxError("calibration_folds must be 0, or at least 2")
+
+    def idle_fields(self) -> dict[str, tuple[str, ...]]:
+        """The fields that the others leave with no effect, by the reason."""
+        groups = (
+            (
+                not self.adaptive_loss,
+                "adaptive_loss is off",
+                "l2_strength",
+                "overfitting_threshold",
+            ),
+            (self.adaptive_loss and not self.validation, "adaptive_loss needs it", "validation"),
+            (not self.needs_validation, "validation is off", "complexity_scale", "complexity_norm"),
+            (not self.compression, "compression is 0", "fine_tune_share", "fine_tune_rate"),
+        )
+        return {reason: tuple(names) for holds, reason, *names in groups if holds}
 
     @property
     def needs_validation(self) -> bool:

@@ -20,7 +20,7 @@ class Direction(nn.Module):
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Mask, train: bool) -> Float[Array, "batch width levels"]:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Float[Array, "batch filters levels"]:
         # Around zero, standardised features would give the gates little to pass on to an average.
         x = nn.Dense(self.width, bias_init=nn.initializers.ones, name="input")(masked(x, mask))
         averages = []

@@ -14,7 +14,12 @@ Heads = Float[Array, "*batch time heads dim"]
 def attend(
     queries: Heads, keys: Heads, values: Heads, mask: Mask
 ) -> tuple[Heads, Float[Array, "*batch heads time time"]]:
-    """softmax(Q Kᵀ / √dim) V over the real steps; also returns the softmax."""
+    """softmax(Q Kᵀ / √dim) V over the real steps; also returns the softmax.
+
+    >>> heads = jnp.ones((3, 1, 4))
+    >>> attend(heads, heads, heads, jnp.array([True, True, False]))[1][0, 0].tolist()
+    [0.5, 0.5, 0.0]
+    """
     scores = _products(queries * queries.shape[-1] ** -0.5, keys)
     return _softmax_average(scores, values, mask)
 
@@ -34,7 +39,13 @@ def _softmax_average(scores: Array, values: Heads, mask: Mask) -> tuple[Heads, A
 
 
 class MultiHeadAttention(nn.Module):
-    """Self-attention that keeps the width. Sows its weights as `attention`."""
+    """Self-attention that keeps the width. Sows its weights as `attention`.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = MultiHeadAttention(heads=2).init_with_output(jax.random.key(0), x, mask)
+    >>> y.shape
+    (2, 9, 8)
+    """
 
     heads: int
 

@@ -5,7 +5,7 @@ import flax.linen as nn
 from capsjax.nn.convolution import Conv
 from capsjax.nn.dropout import Dropout
 from capsjax.nn.linear import Dense
-from capsjax.nn.masking import Mask, Steps, masked
+from capsjax.nn.masking import Mapped, Mask, Steps, masked
 
 
 class BatchNorm(nn.Module):
@@ -18,20 +18,32 @@ class BatchNorm(nn.Module):
 
 
 class DenseBlock(nn.Module):
-    """Dense layer, batch norm, LeakyReLU, dropout."""
+    """Dense layer, batch norm, LeakyReLU, dropout.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = DenseBlock(width=5, dropout=0.1).init_with_output(jax.random.key(0), x, mask, False)
+    >>> y.shape
+    (2, 9, 5)
+    """
 
     width: int
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Mapped:
         x = Dense(self.width, use_bias=False, name="dense")(masked(x, mask))
         x = nn.leaky_relu(BatchNorm(name="norm")(x, mask, train))
         return Dropout(self.dropout)(x, train)
 
 
 class ResidualBlock(nn.Module):
-    """Two normalised convolutions added to their input (He et al., 2016)."""
+    """Two normalised convolutions added to their input (He et al., 2016).
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = ResidualBlock().init_with_output(jax.random.key(0), x, mask, False)
+    >>> y.shape
+    (2, 9, 8)
+    """
 
     taps: int = 3
 
@@ -44,13 +56,19 @@ class ResidualBlock(nn.Module):
 
 
 class ConvBlock(nn.Module):
-    """Convolution, batch norm, ReLU, dropout."""
+    """Convolution, batch norm, ReLU, dropout.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = ConvBlock(5, taps=3, dropout=0.1).init_with_output(jax.random.key(0), x, mask, False)
+    >>> y.shape
+    (2, 9, 5)
+    """
 
     width: int
     taps: int
     dropout: float
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Mask, train: bool) -> Steps:
+    def __call__(self, x: Steps, mask: Mask, train: bool) -> Mapped:
         x = Conv(self.width, self.taps, name="conv")(x, mask)
         return Dropout(self.dropout)(nn.relu(BatchNorm(name="norm")(x, mask, train)), train)

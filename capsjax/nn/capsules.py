@@ -13,7 +13,13 @@ from capsjax.nn.squash import length, squash
 
 
 class PrimaryCapsules(nn.Module):
-    """Turn each step into `types` capsules of `dim` instantiation parameters."""
+    """Turn each step into `types` capsules of `dim` instantiation parameters.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = PrimaryCapsules(types=3, dim=4).init_with_output(jax.random.key(0), x, mask)
+    >>> y.shape
+    (2, 9, 3, 4)
+    """
 
     types: int
     dim: int
@@ -28,6 +34,11 @@ class ClassCapsules(nn.Module):
 
     With `shared`, each (type, class) pair has a matrix and clips may have any length. Without, each
     (step, type, class) has its own, so the number of steps is fixed.
+
+    >>> u, mask = jnp.ones((2, 9, 3, 4)), jnp.ones((2, 9), bool)
+    >>> y, _ = ClassCapsules(classes=7, dim=5).init_with_output(jax.random.key(0), u, mask)
+    >>> y.shape
+    (2, 7, 5)
     """
 
     classes: int
@@ -61,6 +72,12 @@ class CapsuleHead(nn.Module):
     """Primary capsules, routing, and logits that are a learned scale times the capsules' lengths.
 
     Lengths lie below one, so a softmax over bare lengths could never be confident.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> head = CapsuleHead(classes=7, types=3, primary_dim=4, class_dim=5, iterations=3)
+    >>> (logits, capsules), _ = head.init_with_output(jax.random.key(0), x, mask)
+    >>> logits.shape, capsules.shape
+    ((2, 7), (2, 7, 5))
     """
 
     classes: int

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from capsjax.nn.linear import linear
-from capsjax.nn.masking import Mask, Steps, masked
+from capsjax.nn.masking import Mapped, Mask, Steps, masked
 
 
 def convolve(
@@ -17,7 +17,7 @@ def convolve(
     kernel: Float[Array, "taps width features"],
     dilation: int = 1,
     causal: bool = False,
-) -> Steps:
+) -> Mapped:
     """Convolve and keep the length. Steps outside the clip count as zero."""
     taps, time = len(kernel), x.shape[-2]
     reach = (taps - 1) * dilation
@@ -37,7 +37,7 @@ class Conv(nn.Module):
     """Before batch norm a bias has only rounding for a gradient, which Adam would magnify."""
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Mask) -> Steps:
+    def __call__(self, x: Steps, mask: Mask) -> Mapped:
         shape = (self.taps, x.shape[-1], self.features)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         y = convolve(x, mask, kernel)

@@ -14,14 +14,15 @@ from jaxtyping import Array, Float
 
 
 def linear(
-    x: Float[Array, "*steps width"], kernel: Float[Array, "width features"]
+    x: Float[Array, "*steps width"], kernel: Float[Array, "width features"], **options: Any
 ) -> Float[Array, "*steps features"]:
-    """`x @ kernel`. The barrier keeps the compiler from undoing the transposition."""
-    return jnp.inner(x, jax.lax.optimization_barrier(kernel.T))
+    """`x @ kernel`, with `jnp.inner`'s options, such as `precision`."""
+    # The barrier keeps the compiler from undoing the transposition.
+    return jnp.inner(x, jax.lax.optimization_barrier(kernel.T), **options)
 
 
-def _dot_general(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-    return linear(x, kernel)
+def _dot_general(x: Array, kernel: Array, _: Any, **options: Any) -> Array:
+    return linear(x, kernel, **options)
 
 
 Dense = partial(nn.Dense, dot_general=_dot_general)

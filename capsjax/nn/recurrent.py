@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from capsjax.nn.masking import Steps, masked
+from capsjax.nn.masking import Mapped, Mask, Steps, masked
 
 State = TypeVar("State")
 
@@ -28,9 +28,9 @@ def scan_steps(
 
 
 def lstm(
-    projected: Float[Array, "batch time 4*size"],
+    projected: Float[Array, "batch time gates"],
     mask: Bool[Array, "batch time"],
-    recurrent: Float[Array, "size 4*size"],
+    recurrent: Float[Array, "size gates"],
 ) -> Float[Array, "batch time size"]:
     """An LSTM's outputs, given `x W + b` for all steps. Gates: input, forget, cell, output."""
 
@@ -45,12 +45,18 @@ def lstm(
 
 
 class LSTM(nn.Module):
-    """One layer. `output[:, -1]` is each clip's output at its last real step."""
+    """One layer. `output[:, -1]` is each clip's output at its last real step.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = LSTM(size=5).init_with_output(jax.random.key(0), x, mask)
+    >>> y.shape
+    (2, 9, 5)
+    """
 
     size: int
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Bool[Array, "batch time"]) -> Steps:
+    def __call__(self, x: Steps, mask: Mask) -> Mapped:
         def open_forget_gate(key: Array, shape: tuple[int], dtype: jnp.dtype) -> Array:
             return jnp.zeros(shape, dtype).at[self.size : 2 * self.size].set(1)
 
@@ -62,9 +68,9 @@ class LSTM(nn.Module):
 
 
 def gru(
-    projected: Float[Array, "batch time 3*size"],
+    projected: Float[Array, "batch time gates"],
     mask: Bool[Array, "batch time"],
-    recurrent: Float[Array, "size 3*size"],
+    recurrent: Float[Array, "size gates"],
 ) -> Float[Array, "batch time size"]:
     """A GRU's outputs, given `x W + b` for all steps. Gates: reset, update, candidate."""
 
@@ -78,12 +84,18 @@ def gru(
 
 
 class GRU(nn.Module):
-    """One layer. `output[:, -1]` is each clip's output at its last real step."""
+    """One layer. `output[:, -1]` is each clip's output at its last real step.
+
+    >>> x, mask = jnp.ones((2, 9, 8)), jnp.ones((2, 9), bool)
+    >>> y, _ = GRU(size=5).init_with_output(jax.random.key(0), x, mask)
+    >>> y.shape
+    (2, 9, 5)
+    """
 
     size: int
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Bool[Array, "batch time"]) -> Steps:
+    def __call__(self, x: Steps, mask: Mask) -> Mapped:
         projected = nn.Dense(3 * self.size, name="input")(masked(x, mask))
         shape = (self.size, 3 * self.size)
         return gru(projected, mask, self.param("kernel", nn.initializers.lecun_normal(), shape))

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from capsjax.nn.masking import Steps, masked
+from capsjax.nn.masking import Mapped, Mask, Steps, masked
 from capsjax.nn.recurrent import scan_steps
 
 THRESHOLD = 256
@@ -79,7 +79,7 @@ class Reservoir(nn.Module):
     strength: float
 
     @nn.compact
-    def __call__(self, x: Steps, mask: Bool[Array, "batch time"]) -> Steps:
+    def __call__(self, x: Steps, mask: Mask) -> Mapped:
         def drawn(name: str, draw: Callable[..., Array], *sizes: float) -> Array:
             return self.variable(
                 "reservoir", name, lambda: draw(self.make_rng("params"), *sizes)

@@ -5,7 +5,11 @@ from jaxtyping import Array, ArrayLike, Float
 
 
 def length(s: Float[ArrayLike, "... dim"]) -> Float[Array, "..."]:
-    """Euclidean length over the last axis, with a gradient of zero at the origin."""
+    """Euclidean length over the last axis, with a gradient of zero at the origin.
+
+    >>> float(length(jnp.array([3.0, 4.0])))
+    5.0
+    """
     squared = jnp.sum(jnp.square(jnp.asarray(s)), axis=-1)
     # The root's slope is infinite at zero, so it must not see a zero even on the unused branch.
     at_origin = squared < jnp.finfo(jnp.result_type(squared, float)).tiny

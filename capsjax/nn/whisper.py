@@ -46,7 +46,7 @@ def normalise(weights: Weights, name: str, x: Steps) -> Steps:
     return standard * weights[f"{name}.weight"][None] + weights[f"{name}.bias"][None]
 
 
-def _dense(weights: Weights, name: str, x: Steps) -> Steps:
+def _dense(weights: Weights, name: str, x: Steps) -> Float[Array, "steps features"]:
     y = jnp.inner(x, weights[f"{name}.weight"])
     return y + weights[f"{name}.bias"][None] if f"{name}.bias" in weights else y
 

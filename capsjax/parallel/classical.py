@@ -30,7 +30,8 @@ def _solve_fold(trainer: Trainer, fold: Fold, seeds: Sequence[int]) -> tuple[Wei
     frames: list[Frames] = list(map(store.clip, chosen))
     vectors = for_each_clip(_summary, None, frames, stack([fold.transform]))[0]
     distinct = seeds[:1] if trainer.module.deterministic else seeds
-    solved = [solve(trainer.module, vectors, labels, seed) for seed in distinct]  # type: ignore[arg-type]
+    by_clip = np.asarray(fold.class_weights)[labels] if trainer.recipe.class_weighting else None
+    solved = [solve(trainer.module, vectors, labels, seed, by_clip) for seed in distinct]  # type: ignore[arg-type]
     weights = stack(
         [Weights(each, fold.transform, False) for each in solved] * (len(seeds) // len(distinct))
     )

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from capsjax.features.framing import Frames
 from capsjax.parallel.seed_axis import SeedAxis
+from capsjax.training.batches import pad
 from capsjax.training.state import Weights
 from capsjax.training.trainer import Trainer
 
@@ -24,13 +25,6 @@ Padded = tuple[Float[Array, "batch time features"], Bool[Array, "batch time"]]
 def padded_length(frames: int) -> int:
     """A power of two, so that few shapes are compiled and a long clip lengthens no other."""
     return 1 if frames == 1 else max(SHORTEST_BATCH, 1 << (frames - 1).bit_length())
-
-
-def pad(clips: Sequence[Frames], batch: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Frames and mask. Spare rows repeat the first clip, so that no row is empty."""
-    rows = [*clips, *[clips[0]] * (batch - len(clips))]
-    frames = np.stack([np.pad(clip, ((0, length - len(clip)), (0, 0))) for clip in rows])
-    return frames, np.arange(length) < np.array([[len(clip)] for clip in rows])
 
 
 def probabilities(

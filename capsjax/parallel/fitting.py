@@ -13,7 +13,7 @@ from capsjax.models.classical import Classical
 from capsjax.parallel.classical import solve_models
 from capsjax.parallel.hosts import across_hosts
 from capsjax.parallel.seed_axis import SeedAxis, stack
-from capsjax.training.state import Clips, Fold, History, TrainState
+from capsjax.training.state import Clips, Fold, History, TrainState, Weights
 from capsjax.training.trainer import Trainer
 
 STEPS_IN_A_STRETCH = 150
@@ -26,6 +26,7 @@ class Draw(NamedTuple):
     seed: int
     learning_rate: float | None = None
     weight_decay: float | None = None
+    start: Weights | None = None
 
 
 class Snapshot(NamedTuple):
@@ -40,14 +41,14 @@ def fit_models(
     trainer: Trainer,
     folds: Sequence[Fold],
     draws: Sequence[Draw],
-    resume: Callable[[Snapshot], Snapshot] = lambda start: start,
+    resume: Callable[[Callable[[], Any]], Snapshot | None] = lambda _: None,
     stop_every: int | None = None,
     title: str = "Training",
 ) -> Iterator[Snapshot]:
     """Yield often: at the start, at multiples of `stop_every`, before compression, at the end.
 
-    The folds share their clips. `resume` may swap the first snapshot for a later one. Several hosts
-    share the epochs, and each is given the snapshots of all.
+    The folds share their clips. `resume`, given a way to make the first state, may return a later
+    snapshot to go on from. Several hosts share the epochs, and each is given the snapshots of all.
     """
     if isinstance(trainer.module, Classical):
         yield Snapshot(1, *solve_models(trainer, folds, [draw.seed for draw in draws]))
@@ -57,17 +58,20 @@ def fit_models(
     if clips_in_an_epoch > STEPS_IN_A_LONG_EPOCH * recipe.batch_size:
         axis = axis.with_a_spare_core()
     clips = axis.share(folds[0].clips)
-    tasks = stack(
-        [
-            (fold._replace(clips=None), Draw(np.uint32(seed), *jax.tree.map(np.float32, rates)))  # type: ignore[arg-type]
-            for fold, (seed, *rates) in product(folds, draws)
-        ]
-    )
+    typed = [
+        Draw(np.uint32(seed), *jax.tree.map(np.float32, rates), start)  # type: ignore[arg-type,call-arg]
+        for seed, *rates, start in draws
+    ]
+    tasks = stack([(fold._replace(clips=None), draw) for fold, draw in product(folds, typed)])  # type: ignore[arg-type]
 
     def by_fold(tree: Any) -> Any:
         return jax.tree.map(lambda x: x.reshape(len(folds), len(draws), *x.shape[1:]), tree)
 
-    yield (snapshot := resume(Snapshot(0, by_fold(axis.run(_init, trainer, clips, *tasks)), {})))
+    def first_state() -> TrainState:
+        return by_fold(axis.run(_init, trainer, clips, *tasks))
+
+    yield (snapshot := resume(first_state) or Snapshot(0, first_state(), {}))
+    tasks = tasks[0], tasks[1]._replace(start=None)
     stretch = max(STEPS_IN_A_STRETCH * recipe.batch_size // clips_in_an_epoch, 1)
     with progress_bar(title, models * recipe.epochs, models * snapshot.epoch) as advance:
         while (epoch := snapshot.epoch) < recipe.epochs:

@@ -29,6 +29,11 @@ def join() -> None:
             jax.distributed.initialize(**cluster)
         except (RuntimeError, ValueError) as error:
             raise CapsjaxError(f"CAPSJAX_HOSTS is set, but joining failed: {error}") from None
+    if jax.process_count() > 1 and not jax.distributed.is_initialized():
+        raise CapsjaxError(
+            f"This is one of {jax.process_count()} hosts, as on a TPU pod, and they cannot save a "
+            "run until they have joined. Set CAPSJAX_HOSTS=auto on each."
+        )
     # The first exchange opens the connections, and gives up if one host is much later than another.
     _exchange("")
 

@@ -23,6 +23,7 @@ from capsjax.errors import CapsjaxError
 COMPILER_OPTIONS = {"xla_gpu_deterministic_ops": True}
 
 SHARED, BY_MODEL = PartitionSpec(), PartitionSpec("models")
+_RUNTIME_ERRORS = (jax.errors.JaxRuntimeError, ValueError)  # a lack of memory comes as either
 
 
 @dataclass
@@ -51,7 +52,15 @@ class SeedAxis:
 
     def share(self, tree: Any) -> Any:
         """Put on every device what all the models read."""
-        return self._place(tree, SHARED)
+        try:
+            return self._place(tree, SHARED)
+        except _RUNTIME_ERRORS as error:
+            _require_lack_of_memory(error)
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(tree)) / 1e9
+        raise CapsjaxError(
+            f"{size:,.1f} GB of features do not fit in the device's memory. "
+            "Use fewer clips or speeds, or set JAX_PLATFORMS=cpu."
+        )
 
     def compile(self, function: Callable[..., Any], static: Any) -> Callable[..., Any]:
         """Turn `function(static, shared, *one_model)` into `f(shared, *one_group)`."""
@@ -63,9 +72,8 @@ class SeedAxis:
             width = min(self.width, _round_up(count_models(stacked), self.mesh.size))
             try:
                 return self._map_groups(work, stacked, width)
-            except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either
-                if "RESOURCE_EXHAUSTED" not in str(error):
-                    raise
+            except _RUNTIME_ERRORS as error:
+                _require_lack_of_memory(error)
             if width == self.mesh.size:
                 raise CapsjaxError(
                     "One model does not fit in the device's memory. Lower batch_size or window."
@@ -82,7 +90,7 @@ class SeedAxis:
                 return jax.device_get(
                     work(*self._place(take_models(stacked, first, width), BY_MODEL))
                 )
-            model = self.share(jax.tree.map(lambda leaf: leaf[first], stacked))
+            model = self._place(jax.tree.map(lambda leaf: leaf[first], stacked), SHARED)
             return jax.tree.map(lambda leaf: np.asarray(leaf)[None], work(*model))
 
         models, pool = count_models(stacked), ThreadPoolExecutor(self.threads)
@@ -139,6 +147,11 @@ def take_models(stacked: Any, first: int, count: int) -> Any:
     """Consecutive models. Copies of the last fill the end, so that all groups have one shape."""
     chosen = np.minimum(np.arange(first, first + count), count_models(stacked) - 1)
     return jax.tree.map(lambda leaf: leaf[chosen], stacked)
+
+
+def _require_lack_of_memory(error: Exception) -> None:
+    if "RESOURCE_EXHAUSTED" not in str(error):
+        raise error
 
 
 def _round_up(number: int, step: int) -> int:

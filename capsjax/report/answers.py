@@ -1,17 +1,31 @@
 """A run's answers, and the clips that its seeds disagree on most."""
 
+from typing import Protocol
+
 import numpy as np
 from jaxtyping import Int
 
 from capsjax.evaluation.predictions import Predictions
+from capsjax.evaluation.scoring import Metrics
+from capsjax.report.style import NothingToDraw
 from capsjax.report.tables import Table
-from capsjax.runs.run import Run
 
 NAMED_CLIPS = 12
 
 
-def answers_of(run: Run) -> Predictions:
+class Scored(Protocol):
+    """A run, or a table of another tool's predictions."""
+
+    @property
+    def answers(self) -> Predictions: ...
+    @property
+    def metrics(self) -> Metrics: ...
+
+
+def answers_of(run: Scored) -> Predictions:
     """Without the seeds that diverged."""
+    if not run.metrics["clips"]:
+        raise NothingToDraw("This run has no test clips.")
     return run.answers.of_seeds(run.answers.finite)
 
 

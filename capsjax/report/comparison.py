@@ -1,59 +1,28 @@
-"""Several runs on one test side, as one table in Markdown, CSV and LaTeX."""
+"""Several runs on one test side, as one table in Markdown, CSV and LaTeX, with its plots."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from capsjax.data.tables import write_table
-from capsjax.errors import CapsjaxError
 from capsjax.files import replacing
-from capsjax.metrics.significance import cohens_d, holm, paired_test, relative_improvement
-from capsjax.report.tables import SYNTHETIC, Table, mean_and_spread, percent
+from capsjax.report.comparison_figures import reproducibility_figure, scores_figure
+from capsjax.report.markup import latex, markdown
+from capsjax.report.summary import SYNTHETIC
+from capsjax.report.tables import Table, mean_and_spread, percent
 from capsjax.runs.run import Run
 
-
-def compare_runs(runs: Mapping[str, Run]) -> pd.DataFrame:
-    """A row for each run. The last columns say how far the first run is ahead of that row."""
-    first = next(iter(runs.values()))
-    tested = first.predictions.drop_duplicates("id").set_index("id")["label"].sort_index()
-    speakers = first.split.drop_duplicates("id").set_index("id")["speaker"][tested.index]
-    # Where speakers are unknown, each clip is taken to be independent.
-    groups = speakers.where(speakers != "", tested.index).to_numpy()
-
-    def answers(run: Run) -> NDArray:
-        rows = run.predictions[~run.predictions["seed"].isin(run.metrics["diverged_seeds"])]
-        by_seed = rows.pivot(index="seed", columns="id", values="predicted")
-        if not by_seed.columns.equals(tested.index):
-            raise CapsjaxError(f"{run.folder} and {first.folder} were tested on different clips.")
-        return by_seed.to_numpy()
-
-    said = [answers(run) for run in runs.values()]
-    ours, *theirs = (each == tested.to_numpy() for each in said)
-    steady, *others_steady = ((each == each[0]).all(axis=0, keepdims=True) for each in said)
-    tests = [paired_test(ours, other, groups) for other in theirs]
-    plr_tests = [paired_test(steady, other, groups) for other in others_steady]
-    p, plr_p = (holm([test.p for test in family]) for family in (tests, plr_tests))
-    leads = [
-        {
-            "lead": test.difference,
-            "lead_low": test.low,
-            "lead_high": test.high,
-            "relative_improvement": relative_improvement(ours.mean(), other.mean()),
-            "cohens_d": cohens_d(ours.mean(axis=1), other.mean(axis=1)),
-            "p_holm": p[row],
-            "plr_p_holm": plr_p[row],
-        }
-        for row, (other, test) in enumerate(zip(theirs, tests, strict=True))
-    ]
-    rows = zip(runs.items(), [{}, *leads], strict=True)
-    return pd.DataFrame([{"name": name, **_own_figures(run), **lead} for (name, run), lead in rows])
+FILES = ("table.csv", "table.md", "table.tex", "scores.pdf", "reproducibility.pdf")
+OWN_COLUMNS = ("", "Accuracy", "UAR", "PLR", "PCLR", "Size", "Train s", "Test s")
+LEAD_COLUMNS = (
+    *("Lead (95% interval)", "Relative, %", "Cohen's d", "p (Holm)"),
+    *("Lead in UAR", "p for UAR", "p for PLR"),
+)
 
 
-def _own_figures(run: Run) -> dict[str, float]:
+def run_figures(run: Run) -> dict[str, float]:
     metrics, models = run.metrics, run.config.folds * len(run.config.seeds)
     return {
         "accuracy": metrics["accuracy"]["mean"],
@@ -69,67 +38,74 @@ def _own_figures(run: Run) -> dict[str, float]:
 
 
 def comparison_table(runs: Mapping[str, Run], figures: pd.DataFrame) -> Table:
-    """`compare_runs` as text, with a title that says what the figures are of."""
+    """The figures as text, with a title that says what they are of."""
     first_name, first = next(iter(runs.items()))
-    settings, data, rows = first.config, first.config.data, []
+    rows, protocol = [], _protocol(first)
     for (name, run), row in zip(runs.items(), figures.to_dict("records"), strict=True):
-        lead = ("",) * 5
-        if name != first_name:
-            interval = f" ({100 * row['lead_low']:+.1f} to {100 * row['lead_high']:+.1f})"
-            lead = (
-                f"{100 * row['lead']:+.1f}" + ("" if np.isnan(row["lead_low"]) else interval),
-                f"{100 * row['relative_improvement']:+.1f}",
-                "" if np.isnan(row["cohens_d"]) else f"{row['cohens_d']:+.2f}",
-                f"{row['p_holm']:.3f}",
-                f"{row['plr_p_holm']:.3f}",
-            )
-        diverged = run.metrics["diverged_seeds"]
-        trivial = " (trivial)" if run.metrics["deterministic"] or len(settings.seeds) == 1 else ""
+        remarks = [part for part in _protocol(run) if part not in protocol]
+        if diverged := run.metrics["diverged_seeds"]:
+            remarks.append(f"without NaN seeds {diverged}")
+        trivial = run.metrics["deterministic"] or len(run.config.seeds) - len(diverged) == 1
         rows.append(
             (
-                name + (f" (without NaN seeds {diverged})" if diverged else ""),
+                name + (f" ({'; '.join(remarks)})" if remarks else ""),
                 *(mean_and_spread(run.metrics[score]) for score in ("accuracy", "uar")),
-                percent(row["plr"]) + trivial,
+                percent(row["plr"]) + " (trivial)" * trivial,
                 percent(row["pclr"]),
                 f"{row['parameters']:,}",
                 f"{row['train_seconds']:.1f}",
                 f"{row['test_seconds']:.2f}",
-                *lead,
+                *([""] * len(LEAD_COLUMNS) if name == first_name else _leads(row)),
             )
         )
     title = (
-        f"{data.name}{SYNTHETIC if data.synthetic else ''}; split {Path(settings.split.kind).name}"
-        f", {first.config.folds} fold(s), split seed {settings.split.seed}, "
-        f"{data.test_speakers_trained_on} of {data.test_speakers} test speakers trained on; "
-        f"seeds {settings.seeds[0]}-{settings.seeds[-1]}. Scores in %, seconds for one model. "
-        f"The last five columns compare {first_name} with each row: in accuracy, then in PLR."
+        f"{'; '.join(protocol)}. Scores in %, seconds for one model. The last seven columns "
+        f"compare {first_name} with each row: in accuracy, then in UAR, then in PLR."
     )
-    header = ("", "Accuracy", "UAR", "PLR", "PCLR", "Size", "Train s", "Test s")
-    compared = ("Lead (95% interval)", "Relative, %", "Cohen's d", "p (Holm)", "p for PLR")
-    return Table(title, (*header, *compared), rows)
+    return Table(title, (*OWN_COLUMNS, *LEAD_COLUMNS), rows)
 
 
-def write_comparison(folder: Path, table: Table, figures: pd.DataFrame) -> None:
+def write_comparison(
+    folder: Path, runs: Mapping[str, Run], table: Table, figures: pd.DataFrame
+) -> None:
     cells = figures.astype(object).where(figures.notna(), None)
     write_table(folder / "table.csv", list(figures), cells.to_numpy().tolist())
     for name, text in (("table.md", markdown(table)), ("table.tex", latex(table))):
         with replacing(folder / name) as scratch:
             scratch.write_text(text, encoding="utf-8")
+    for name, draw in (("scores", scores_figure), ("reproducibility", reproducibility_figure)):
+        with replacing(folder / f"{name}.pdf") as scratch:
+            draw(runs).savefig(scratch, format="pdf")
 
 
-def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_|<>\[\]&$])", r"\\\1", text)
+def _protocol(run: Run) -> list[str]:
+    config, data = run.config, run.config.data
+    overlap = f"{data.test_speakers_trained_on} of {data.test_speakers} test speakers trained on"
+    return [
+        data.name + SYNTHETIC * data.synthetic,
+        f"split {Path(config.split.kind).name}, {config.folds} fold(s), "
+        f"split seed {config.split.seed}, "
+        + (
+            overlap if data.test_speakers and not data.without_speaker else "speakers not all known"
+        ),
+        f"seeds {config.seeds[0]}-{config.seeds[-1]}",
+        *([f"started from {config.origin.name}"] if config.origin else []),
+    ]
 
-    rule = ["---", *["--:"] * (len(table.header) - 1)]
-    lines = [f"| {' | '.join(map(escape, row))} |" for row in (table.header, rule, *table.rows)]
-    return "\n".join([escape(table.title), "", *lines, ""])
 
+def _leads(row: Mapping) -> list[str]:
+    def lead(name: str) -> str:
+        low, high = 100 * row[f"{name}_low"], 100 * row[f"{name}_high"]
+        return f"{100 * row[name]:+.1f}" + (
+            "" if np.isnan(low) else f" ({low:+.1f} to {high:+.1f})"
+        )
 
-def latex(table: Table) -> str:
-    """Needs the package booktabs."""
-    cells = pd.DataFrame(table.rows, columns=table.header)
-    style = cells.style.hide().format(escape="latex").format_index(escape="latex", axis="columns")
-    alignment = "l" + "r" * (len(table.header) - 1)
-    comment = "".join(f"% {line}\n" for line in table.title.splitlines())
-    return comment + style.to_latex(hrules=True, column_format=alignment).replace("±", r"$\pm$")
+    return [
+        lead("lead"),
+        f"{100 * row['relative_improvement']:+.1f}",
+        "" if np.isnan(row["cohens_d"]) else f"{row['cohens_d']:+.2f}",
+        f"{row['p_holm']:.3f}",
+        lead("uar_lead"),
+        f"{row['uar_p_holm']:.3f}",
+        f"{row['plr_p_holm']:.3f}",
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -21,9 +21,11 @@ from capsjax.runs.run import Run
 
 
 class Entry(NamedTuple):
-    draw: Callable[[Run], Figure]
+    draw: Callable[[Any], Figure]
     title: str
     caption: str
+    needs_run: bool = False
+    """Whether it shows training, which a table of predictions knows nothing of."""
 
 
 FIGURES = {
@@ -32,6 +34,7 @@ FIGURES = {
         "Training",
         "A faint line is one seed, averaged over any folds; a full line is the mean of the seeds. "
         "Validation clips come from the training side.",
+        needs_run=True,
     ),
     "confusion": Entry(
         confusion_figure,
@@ -63,11 +66,13 @@ FIGURES = {
         "Diagnostics",
         "The CENN paper's measures after each epoch, taken on the validation clips. A faint line "
         "is one seed, averaged over any folds. A dotted line marks any compression.",
+        needs_run=True,
     ),
     "compression": Entry(
         before_and_after_figure,
         "Compression",
         "Test accuracy of each seed and their mean, and the size that remains.",
+        needs_run=True,
     ),
 }
 

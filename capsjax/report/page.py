@@ -1,6 +1,7 @@
 """report.html: one file that needs no other, no script and no network."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
@@ -8,18 +9,13 @@ from typing import NamedTuple
 
 import jinja2
 
+from capsjax.evaluation.scoring import Metrics
 from capsjax.files import replacing
-from capsjax.report.answers import answers_of, unstable_tables
+from capsjax.report.answers import Scored, answers_of, unstable_tables
 from capsjax.report.figures import FIGURES, Entry
 from capsjax.report.style import NothingToDraw
-from capsjax.report.tables import (
-    Table,
-    caveats,
-    compression_tables,
-    facts,
-    percent,
-    score_tables,
-)
+from capsjax.report.summary import caveats, facts
+from capsjax.report.tables import Table, compression_tables, group_tables, percent, score_tables
 from capsjax.runs.run import Run
 
 REPORT_NAME = "report.html"
@@ -42,6 +38,22 @@ class Section(NamedTuple):
 
 def write_report(run: Run) -> Path:
     """Write the run's report.html, in place of any that is there."""
+    config, path = run.config, run.folder / REPORT_NAME
+    title = f"{config.model} on {config.data.name}" + " (synthetic speech)" * config.data.synthetic
+    write_page(path, title, facts(run), run)
+    return path
+
+
+def write_page(path: Path, title: str, lines: Sequence[str], scored: Scored) -> None:
+    """The scores and figures of predictions and, if they are a run's, of its training."""
+    run, metrics = scored if isinstance(scored, Run) else None, scored.metrics
+    tables = {}
+    if metrics["clips"]:
+        tables["confusion"] = [_class_table(metrics)]
+        tables["stability"] = unstable_tables(answers_of(scored))
+    if run:
+        tables |= {"diagnostics": _data_term_tables(run), "compression": compression_tables(run)}
+    entries = {name: entry for name, entry in FIGURES.items() if run or not entry.needs_run}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("capsjax.report", "templates"),
         autoescape=True,
@@ -49,25 +61,20 @@ def write_report(run: Run) -> Path:
         trim_blocks=True,
     )
     page = pages.get_template(REPORT_NAME).render(
-        config=run.config,
-        facts=facts(run),
-        caveats=caveats(run.metrics),
-        scores=score_tables(run.metrics),
-        sections={name: _section(entry, run) for name, entry in FIGURES.items()},
-        tables={
-            "confusion": [_class_table(run)],
-            "stability": unstable_tables(answers_of(run)),
-            "diagnostics": _data_term_tables(run),
-            "compression": compression_tables(run),
-        },
-        settings=_settings_tables(run),
+        title=title,
+        facts=lines,
+        caveats=caveats(metrics),
+        scores=score_tables(metrics),
+        groups=list(group_tables(metrics).values()),
+        sections={name: _section(entry, scored) for name, entry in entries.items()},
+        tables=tables,
+        settings=_settings_tables(run) if run else [],
     )
-    with replacing(path := run.folder / REPORT_NAME) as scratch:
+    with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
-    return path
 
 
-def _section(entry: Entry, run: Run) -> Section:
+def _section(entry: Entry, run: Scored) -> Section:
     try:
         figure = entry.draw(run)
     except NothingToDraw as reason:
@@ -77,10 +84,10 @@ def _section(entry: Entry, run: Run) -> Section:
     return Section(entry.title, entry.caption, b64encode(svg.getvalue()).decode(), width)
 
 
-def _class_table(run: Run) -> Table:
+def _class_table(metrics: Metrics) -> Table:
     rows = [
         (name, *(percent(scores[score]) for score in ("precision", "recall", "f1")))
-        for name, scores in run.metrics["by_class"].items()
+        for name, scores in metrics["by_class"].items()
     ]
     return Table("By class, over all seeds, %", ("Class", "Precision", "Recall", "F1"), rows)
 
@@ -98,7 +105,7 @@ def _settings_tables(run: Run) -> list[Table]:
     seconds = {name: f"{run.costs[name]:.1f}" for name in ("train_seconds", "test_seconds")}
     groups = {
         "Architecture": settings.architecture,
-        "Recipe": {} if not run.config.stepwise else asdict(settings.recipe),
+        "Recipe": asdict(settings.recipe) if settings.stepwise else {},
         "Software and hardware": environment.pop("versions") | environment | seconds,
     }
     return [

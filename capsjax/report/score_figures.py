@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from capsjax.report.answers import answers_of
+from capsjax.report.answers import Scored, answers_of
 from capsjax.report.style import (
     BLUE,
     DASHES,
@@ -25,7 +25,7 @@ SPEAKERS_IN_A_ROW, MOST_NAMED_SPEAKERS = 32, 128
 
 
 @styled()
-def confusion_figure(run: Run) -> Figure:
+def confusion_figure(run: Scored) -> Figure:
     """For each true class, the share of all seeds' answers that named each class."""
     answers = answers_of(run)
     names, indices = [literal(name) for name in answers.classes], range(len(answers.classes))
@@ -33,7 +33,7 @@ def confusion_figure(run: Run) -> Figure:
     shares = confusion_matrix(labels, answers.predicted.ravel(), labels=indices, normalize="true")
     shares[shares.sum(axis=1) == 0] = np.nan
     side = 2.0 + 0.03 * max(map(len, names)) + 0.22 * len(names)
-    figure = new_figure(side, run.config.data.synthetic, width=side + 0.8)
+    figure = new_figure(side, run.metrics["synthetic"], width=side + 0.8)
     axes = figure.subplots()
     image = heat_table(axes, 100 * shares, numbered=len(names) <= MOST_NUMBERED_CLASSES)
     axes.set_xticks(indices, names, rotation=45, ha="right", rotation_mode="anchor")
@@ -44,13 +44,15 @@ def confusion_figure(run: Run) -> Figure:
 
 
 @styled()
-def roc_figure(run: Run) -> Figure:
+def roc_figure(run: Scored) -> Figure:
     """Each class against the rest, scored by the seeds' mean probability."""
     answers = answers_of(run)
     tested = np.unique(answers.labels)
+    if not answers.graded:
+        raise NothingToDraw("A ROC curve needs probabilities.")
     if len(tested) < 2:
         raise NothingToDraw("A ROC curve needs test clips of two classes.")
-    figure = new_figure(max(3.2, 0.6 + 0.17 * len(tested)), run.config.data.synthetic, width=5.2)
+    figure = new_figure(max(3.2, 0.6 + 0.17 * len(tested)), run.metrics["synthetic"], width=5.2)
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color="0.8", lw=0.8)
     colours, ensemble = class_colours(len(answers.classes)), answers.probabilities.mean(axis=0)
@@ -65,7 +67,7 @@ def roc_figure(run: Run) -> Figure:
 
 
 @styled()
-def speakers_figure(run: Run) -> Figure:
+def speakers_figure(run: Scored) -> Figure:
     """Each test speaker's accuracy, worst first: the seeds' mean, and their range."""
     answers = answers_of(run)
     speakers = answers.speakers
@@ -82,7 +84,7 @@ def speakers_figure(run: Run) -> Figure:
     longest = min(scores.index.str.len().max(), 16) if named else 0
     upright = longest * in_a_row > 64
     height = 0.8 + rows * (1.5 + 0.07 * longest * upright)
-    figure = new_figure(height, run.config.data.synthetic, width=min(7, 3.6 + 0.5 * in_a_row))
+    figure = new_figure(height, run.metrics["synthetic"], width=min(7, 3.6 + 0.5 * in_a_row))
     for row, axes in enumerate(figure.subplots(rows, squeeze=False).flat):
         some = scores.iloc[row * in_a_row :][:in_a_row]
         places = np.arange(len(some))
@@ -104,7 +106,7 @@ def before_and_after_figure(run: Run) -> Figure:
     if "compression" not in run.costs:
         raise NothingToDraw("This run was not compressed.")
     before, after = (run.costs["compression"][stage] for stage in ("before", "after"))
-    figure = new_figure(2.3, run.config.data.synthetic)
+    figure = new_figure(2.3, run.metrics["synthetic"])
     accuracy, size = figure.subplots(1, 2, width_ratios=(2, 3))
     scores = np.array([before["accuracy"]["per_seed"], after["accuracy"]["per_seed"]], float).T
     plot_seeds(accuracy, [0, 1], 100 * scores[np.isfinite(scores).all(axis=1)], BLUE, marker="o")

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from capsjax.evaluation.predictions import Predictions
-from capsjax.report.answers import answers_of, least_stable
+from capsjax.report.answers import Scored, answers_of, least_stable
 from capsjax.report.style import (
     BLUE,
     GREY,
@@ -19,18 +19,17 @@ from capsjax.report.style import (
     styled,
     whole_ticks,
 )
-from capsjax.runs.run import Run
 
 MOST_COLUMNS = 2000
 """More clips than this are thinner than a pixel, so an even sample of them is drawn."""
 
 
 @styled()
-def counts_figure(run: Run) -> Figure:
+def counts_figure(run: Scored) -> Figure:
     """GLR and CLR at each count: the clips with one answer, or the right one, that often."""
+    counts = np.arange(1, len(answers_of(run).seeds) + 1)
     repeats = run.metrics["reproducibility"]
-    counts = np.arange(1, len(repeats["glr_by_count"]) + 1)
-    figure = new_figure(2.7, run.config.data.synthetic, width=4.8)
+    figure = new_figure(2.7, run.metrics["synthetic"], width=4.8)
     axes = figure.subplots()
     lines = (("glr", "the same answer", BLUE, "-o"), ("clr", "the right answer", RED, "--s"))
     for name, meaning, colour, form in lines:
@@ -46,16 +45,14 @@ def counts_figure(run: Run) -> Figure:
 
 
 @styled()
-def stability_figure(run: Run) -> Figure:
+def stability_figure(run: Scored) -> Figure:
     """Every seed's answer for every test clip, and again for the least stable clips by name."""
     answers = answers_of(run)
     colours, unstable = to_rgba_array(class_colours(len(answers.classes))), least_stable(answers)
     heights = [0.14, np.clip(0.13 * len(answers.seeds), 0.5, 2.0)]
     heights += [0.15 * len(unstable)] if len(unstable) else []
     legend_height = 0.18 * -(-len(colours) // 4)
-    figure = new_figure(
-        sum(heights) + 0.4 * len(heights) + legend_height, run.config.data.synthetic
-    )
+    figure = new_figure(sum(heights) + 0.4 * len(heights) + legend_height, run.metrics["synthetic"])
     truth, every, *named = figure.subplots(len(heights), height_ratios=heights)
 
     order = np.lexsort((answers.votes.argmax(axis=1), -answers.right.sum(axis=0), answers.labels))

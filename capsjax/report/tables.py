@@ -1,23 +1,20 @@
-"""A run's figures as sentences and tables of text, for the terminal and the report alike."""
+"""A run's figures as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from capsjax.data.corpus import listed
+from capsjax.evaluation.scoring import Metrics
+from capsjax.report.summary import facts as facts
 from capsjax.runs.run import Run
-from capsjax.training.adaptive_loss import Branch
 
-Metrics = dict[str, Any]
-
-SCORE_NAMES = {"accuracy": "Accuracy", "precision": "Precision", "uar": "Recall (UAR)", "f1": "F1"}
-BRANCH_NAMES = {
-    Branch.PLAIN: "cross-entropy alone",
-    Branch.DENSE_L2_AND_ITR: "with dense L2 and ITR",
-    Branch.ALL_L2: "with L2 on all layers",
+SCORE_NAMES = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "uar": "Recall (UAR)",
+    "f1": "F1",
+    "weighted_f1": "Weighted F1",
 }
-SYNTHETIC = " (SYNTHETIC speech: its figures say nothing about real voices)"
 
 
 @dataclass(frozen=True)
@@ -36,66 +33,10 @@ def mean_and_spread(score: dict[str, Any]) -> str:
     return percent(score["mean"]) + (f" ± {percent(score['std'])}" if several else "")
 
 
-def facts(run: Run) -> list[str]:
-    """What was run, on which corpus and split, and whatever a reader must know about it."""
-    settings, data = run.config, run.config.data
-    split, seeds = settings.split, settings.seeds
-    folds = f"{run.config.folds} folds" if run.config.folds > 1 else "one hold-out"
-    sizes = ", ".join(
-        f"{_span(n)} {role}" for role, n in data.sizes.items() if any(n) or role != "unused"
-    )
-    epochs = "" if not run.config.stepwise else f", {settings.recipe.epochs} epochs"
-    lines = [
-        f"Corpus: {data.name}{SYNTHETIC if data.synthetic else ''}, {len(data.classes)} classes",
-        f"Split: {Path(split.kind).name}, {folds}, split seed {split.seed}; clips: {sizes}",
-        f"Speaker overlap: {data.test_speakers_trained_on} of {data.test_speakers} test speakers "
-        "were also trained on"
-        if data.test_speakers
-        else "Speaker overlap: unknown, as the corpus names no speakers",
-        f"Model: {settings.model} on {settings.features}, {run.costs['parameters']:,} parameters"
-        f"{epochs}, seeds {_span(seeds)}",
-    ]
-    if "loss_branch" in run.history:
-        shares = run.history["loss_branch"].value_counts(normalize=True)
-        parts = (f"{shares.get(branch, 0):.0%} {name}" for branch, name in BRANCH_NAMES.items())
-        lines.append(f"Adaptive loss, by epochs: {', '.join(parts)}")
-    if data.duplicates:
-        groups = listed(" = ".join(group) for group in data.duplicates)
-        lines.append(f"The same recording, never on both sides: {groups}")
-    if data.silent:
-        lines.append(f"Silent clips: {listed(data.silent)}")
-    if data.skipped:
-        lines.append(f"Unreadable and skipped: {listed(data.skipped)}")
-    if data.ignored:
-        lines.append(f"Not part of the corpus: {data.ignored} audio files; `inspect` names them")
-    return lines
-
-
-def caveats(metrics: Metrics) -> list[str]:
-    """What the figures leave out."""
-    lines, left_out = [], metrics.get("left_out", {})
-    if diverged := metrics["diverged_seeds"]:
-        lines.append(f"DIVERGED to NaN, and in no figure: seed {', '.join(map(str, diverged))}")
-    if metrics["deterministic"] or len(metrics["seeds"]) - len(diverged) == 1:
-        reason = "the model is deterministic" if metrics["deterministic"] else "there is one seed"
-        lines.append(f"A PLR of 100 is trivial here: {reason}")
-    if left_out.get("trained_on"):
-        lines.append(f"Left out: {left_out['trained_on']} clips that the run was trained on")
-    if left_out.get("other_classes"):
-        count, names = left_out["clips_of_other_classes"], listed(left_out["other_classes"], 20)
-        lines.append(f"Left out: {count} clips of classes that the run lacks: {names}")
-    if left_out.get("answers"):
-        lines.append(
-            f"Left out as answers, since the corpus lacks them: {listed(left_out['answers'], 20)}. "
-            f"With them, accuracy is {percent(left_out['accuracy_with_them'])}"
-        )
-    if left_out.get("unreadable"):
-        lines.append(f"Left out as unreadable: {listed(left_out['unreadable'])}")
-    return lines
-
-
 def score_tables(metrics: Metrics) -> list[Table]:
     """The counterparts of the CENN paper's Tables 1 and 2."""
+    if not metrics["clips"]:
+        return []
     corpus = metrics["corpus"] + (" (synthetic)" if metrics["synthetic"] else "")
     repeats = metrics["reproducibility"]
     rounds = len(repeats["glr_by_count"])
@@ -108,10 +49,8 @@ def score_tables(metrics: Metrics) -> list[Table]:
         return [percent(min(values)), percent(max(values))]
 
     def interval(name: str) -> str:
-        return "-".join(f"{100 * end:.1f}" for end in metrics[name].get("interval", ()))
+        return "-".join(f"{100 * end:.1f}" for end in metrics[name].get("interval") or ())
 
-    calibration = metrics["calibration"]
-    calibrated = percent(calibration["error"]) if calibration["temperatures"] else "not done"
     return [
         Table(
             f"Scores on {metrics['clips']} test clips of {corpus}, % "
@@ -126,6 +65,7 @@ def score_tables(metrics: Metrics) -> list[Table]:
                     percent(metrics["ensemble"][name]),
                 )
                 for name, title in SCORE_NAMES.items()
+                if name in metrics
             ],
         ),
         Table(
@@ -141,12 +81,33 @@ def score_tables(metrics: Metrics) -> list[Table]:
             names := ("GLR", "FLR", "PLR", "CLR", "FCLR", "PCLR"),
             [[percent(repeats[name.lower()]) for name in names]],
         ),
-        Table(
-            "Calibration error of the ensemble, %",
-            ("Plain mean", "Calibrated"),
-            [(percent(calibration["uncalibrated_error"]), calibrated)],
-        ),
+        *_calibration_tables(metrics["calibration"]),
     ]
+
+
+def _calibration_tables(calibration: dict[str, Any] | None) -> list[Table]:
+    if calibration is None:
+        return []
+    calibrated = percent(calibration["error"]) if calibration["temperatures"] else "not done"
+    row = (percent(calibration["uncalibrated_error"]), calibrated)
+    return [Table("Calibration error of the ensemble, %", ("Plain mean", "Calibrated"), [row])]
+
+
+def group_tables(metrics: Metrics) -> dict[str, Table]:
+    """Accuracy and UAR by each column with few values, by fold and by speaker."""
+    groups = {"fold": metrics.get("by_fold", {}), "speaker": metrics.get("by_speaker", {})}
+    return {
+        name: Table(
+            f"By {name}, mean of seeds, %",
+            (name, "Clips", "Accuracy", "UAR"),
+            [
+                (value, str(scores["clips"]), percent(scores["accuracy"]), percent(scores["uar"]))
+                for value, scores in by_value.items()
+            ],
+        )
+        for name, by_value in (metrics.get("by_column", {}) | groups).items()
+        if len(by_value) > 1
+    }
 
 
 def compression_tables(run: Run) -> list[Table]:
@@ -171,8 +132,3 @@ def compression_tables(run: Run) -> list[Table]:
     rows.append(("Accuracy, %", *(mean_and_spread(stage["accuracy"]) for stage in stages)))
     title = f"Compression at rate {run.config.recipe.compression}"
     return [Table(title, ("", "Before", "After fine-tuning"), rows)]
-
-
-def _span(numbers: Sequence[int]) -> str:
-    low, high = min(numbers), max(numbers)
-    return str(low) if low == high else f"{low}-{high}"

@@ -6,7 +6,9 @@ import rich.table
 from rich import box
 from rich.console import Console
 
-from capsjax.report.tables import Metrics, Table, caveats, compression_tables, facts, score_tables
+from capsjax.evaluation.scoring import Metrics
+from capsjax.report.summary import caveats, facts
+from capsjax.report.tables import Table, compression_tables, group_tables, score_tables
 from capsjax.runs.run import Run
 
 
@@ -27,15 +29,19 @@ def show(*items: str | Table) -> None:
 
 
 def show_run(run: Run) -> None:
-    _show_scores(facts(run), run.metrics, compression_tables(run))
-    show("", f"Saved in {run.folder}")
+    show_scores(facts(run), run.metrics)
+    by_split = group_tables(run.metrics).get(run.config.split.kind)
+    show(*([by_split] if by_split and run.config.split.kind != "speaker" else []))
+    show(*compression_tables(run), "", f"Saved in {run.folder}")
     if run.config.data.synthetic:
         show("For real speech: python -m experiments.repro --seeds 10 --corpus emodb")
 
 
 def show_evaluation(run: Run, metrics: Metrics) -> None:
-    _show_scores(["Trained as follows.", *facts(run)], metrics, [])
+    show_scores(
+        ["Trained as follows.", *facts(run), "", f"Scored on {metrics['corpus']}."], metrics
+    )
 
 
-def _show_scores(lines: Iterable[str], metrics: Metrics, more: Iterable[Table]) -> None:
-    show(*lines, *caveats(metrics), *score_tables(metrics), *more)
+def show_scores(lines: Iterable[str], metrics: Metrics) -> None:
+    show(*lines, *caveats(metrics), *score_tables(metrics))

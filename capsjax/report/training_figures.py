@@ -19,7 +19,7 @@ from capsjax.report.style import (
     styled,
     whole_ticks,
 )
-from capsjax.report.tables import BRANCH_NAMES
+from capsjax.report.summary import BRANCH_NAMES
 from capsjax.runs.run import Run
 
 DIAGNOSTICS = {

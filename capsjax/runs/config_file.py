@@ -4,7 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from capsjax.config.experiment import CorpusFacts, Experiment
+from capsjax.config.computation import Computation
+from capsjax.config.corpus_facts import CorpusFacts
+from capsjax.config.experiment import Experiment, Origin
 from capsjax.data.preparation import Preparation
 from capsjax.data.splits import SplitConfig
 from capsjax.errors import CapsjaxError
@@ -12,7 +14,15 @@ from capsjax.files import read_json, write_json
 from capsjax.models.recipe import Recipe
 
 FORMAT_VERSION = 2
-_APART = ("data", "own_module", "environment")
+_APART = ("data", "computation", "environment")
+_PARTS = {
+    "recipe": Recipe,
+    "preparation": Preparation,
+    "split": SplitConfig,
+    "origin": Origin,
+    "data": CorpusFacts,
+    "computation": Computation,
+}
 
 
 def write_config(folder: Path, experiment: Experiment) -> None:
@@ -36,10 +46,7 @@ def read_config(folder: Path) -> Experiment:
         saved |= saved.pop("settings")
         if version == 1:
             saved = _from_format_1(saved)
-        parts = {"recipe": Recipe, "preparation": Preparation, "split": SplitConfig}
-        typed = {
-            name: kind(**saved[name]) for name, kind in (parts | {"data": CorpusFacts}).items()
-        }
+        typed = {name: saved[name] and kind(**saved[name]) for name, kind in _PARTS.items()}
         return Experiment(**saved | typed)
     except (AttributeError, KeyError, TypeError) as error:
         raise CapsjaxError(f"{path} is not the config of a capsjax run ({error}).") from None
@@ -47,6 +54,9 @@ def read_config(folder: Path) -> Experiment:
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     saved["preparation"] = {"trim_and_level": saved.pop("prepare"), "version": 1}
+    saved["recipe"] = {"class_weighting": False, **saved["recipe"]}
+    saved |= {"origin": None, "computation": None}
+    del saved["own_module"]
     saved["stepwise"] = saved["model"] not in ("svm", "mlp", "knn", "rbf", "nb", "probe")
     return saved
 

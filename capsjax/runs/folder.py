@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -12,17 +13,15 @@ from capsjax.config.experiment import Experiment
 from capsjax.errors import CapsjaxError
 from capsjax.runs.config_file import read_config, write_config
 
-RUN_FILES = (
-    *("config.json", "metrics.json", "costs.json", "report.html"),
-    *("split.csv", "clips.csv", "predictions.csv", "history.csv"),
-)
+RUNS = Path("runs")
 
 
-def default_folder(config: Experiment) -> Path:
-    """The same command finds its own folder again, and any other command gets another."""
-    identity = hashlib.sha256(repr(sorted(config.identity().items())).encode()).hexdigest()[:8]
-    name = f"{config.model}-{config.data.name}-{identity}"
-    return Path("runs") / re.sub(r"[^\w-]+", "-", name).lower()
+def default_folder(experiment: Experiment, parent: Path = RUNS) -> Path:
+    """The same command finds its own folder again; another, or edited code, gets another."""
+    settings = hashlib.sha256(repr(sorted(experiment.settings().items())).encode()).hexdigest()
+    name = re.sub(r"[^\w-]+", "-", f"{experiment.model}-{experiment.data.name}"[:100]).lower()
+    folders = (parent / f"{name}-{settings[:8]}{f'-{n}' * (n > 1)}" for n in count(1))
+    return next(f for f in folders if not is_begun(f) or not read_config(f).differences(experiment))
 
 
 def is_begun(folder: Path) -> bool:
@@ -33,26 +32,18 @@ def is_finished(folder: Path) -> bool:
     return (folder / "metrics.json").is_file()
 
 
-def check_output(out: Path | None, inputs: Iterable[Path] = ()) -> None:
-    """Refuse to write a result over a folder, an input, or a file that a run is made of."""
-    if out is None:
-        return
-    if out.is_dir():
-        raise CapsjaxError(f"{out} is a folder. Give --out the name of a file.")
-    if out.name in RUN_FILES and is_begun(out.parent):
-        raise CapsjaxError(f"{out} is part of a run. Give --out another name.")
-    if out.resolve() in {path.resolve() for path in inputs}:
-        raise CapsjaxError(f"{out} is also an input. Give --out another name.")
-
-
 @contextmanager
-def claimed(folder: Path, config: Experiment) -> Iterator[None]:
+def claimed(folder: Path, experiment: Experiment) -> Iterator[None]:
     """Hold a folder that is new, empty, or this very run's, against any other process."""
     if folder.is_file():
         raise CapsjaxError(f"{folder} is a file. Give --out a new folder.")
     visible = [path.name for path in folder.glob("[!.]*")]
     if visible and "config.json" not in visible:
         raise CapsjaxError(f"{folder} holds other files. Give --out a new or empty folder.")
+    if is_finished(folder):  # it needs no lock, which a read-only disk could not give
+        _require_same(folder, experiment)
+        yield
+        return
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
@@ -60,16 +51,13 @@ def claimed(folder: Path, config: Experiment) -> Iterator[None]:
         raise CapsjaxError(f"Another process is writing the run in {folder}.") from None
     with lock:
         if is_begun(folder):
-            _require_same(folder, read_config(folder), config)
+            _require_same(folder, experiment)
         else:
-            write_config(folder, config)
+            write_config(folder, experiment)
         yield
 
 
-def _require_same(folder: Path, saved: Experiment, wanted: Experiment) -> None:
-    old, new = saved.identity(), wanted.identity()
-    names = ["model"] if old["model"] != new["model"] else [name for name in new if name in old]
-    changes = [f"{name}: {old[name]}, now {new[name]}" for name in names if old[name] != new[name]]
-    if changes:
+def _require_same(folder: Path, wanted: Experiment) -> None:
+    if changes := read_config(folder).differences(wanted):
         heading = f"{folder} already holds a different run. Give --out another folder."
         raise CapsjaxError("\n  ".join([heading, *changes]))

@@ -1,117 +1,127 @@
 """A finished run, as Python sees it."""
 
+import uuid
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from capsjax.config.choices import OWN, choose_model
+import numpy as np
+
+from capsjax.config.choices import OWN, choose_model, front_end_of
 from capsjax.config.experiment import Experiment
-from capsjax.config.options import ModelChoice
-from capsjax.data.tables import read_table
+from capsjax.config.options import (
+    ColumnChoice,
+    CorpusChoice,
+    FeatureChoice,
+    ModelChoice,
+    column_meanings,
+)
+from capsjax.config.settings import architecture_of
+from capsjax.data.sources import open_corpus
 from capsjax.errors import CapsjaxError
+from capsjax.evaluation.prediction_tables import prediction_rows
 from capsjax.evaluation.predictions import Predictions
-from capsjax.evaluation.rescoring import evaluate
+from capsjax.evaluation.rescoring import Rescorer
+from capsjax.evaluation.scoring import Metrics
+from capsjax.features import probe
 from capsjax.features.front_end import FrontEnd
-from capsjax.features.table import feature_set
-from capsjax.files import read_json
 from capsjax.inference.ensemble import Ensemble
-from capsjax.inference.predict import Recording, Verdicts, as_recordings, predict
+from capsjax.inference.predict import SHORTEST_CUT_SECONDS, Panel, Verdicts
+from capsjax.inference.recordings import Recording, expanded, pieces
 from capsjax.inference.trace import Trace, trace
+from capsjax.runs import results, tables
 from capsjax.runs.checkpoints import saved_epochs
 from capsjax.runs.config_file import read_config
 from capsjax.runs.folder import is_finished
-from capsjax.runs.tables import read_known_clips, read_predictions
 from capsjax.runs.weights import load_ensemble
 from capsjax.training.trainer import Trainer
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_TEXT_COLUMNS = {"id", "speaker", "label", "role", "predicted"}
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
-    """Everything is read from the folder when first asked for."""
+    """A finished run. Everything is read from its folder, and checked, when first asked for."""
 
     folder: Path
     config: Experiment
-    trainer: Trainer
-    front_end: FrontEnd
+    trainer: Trainer | None = None
+    """The code of its models. Without it, only the saved tables can be read."""
+    features: "FeatureChoice | FrontEnd | None" = None
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
     @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return read_json(self.folder / "metrics.json")
+    def metrics(self) -> Metrics:
+        """metrics.json."""
+        return results.read_metrics(self.folder)
 
     @cached_property
     def costs(self) -> dict[str, Any]:
-        return read_json(self.folder / "costs.json")
-
-    @cached_property
-    def predictions(self) -> "DataFrame":
-        return self._table("predictions.csv", "id")
-
-    @cached_property
-    def history(self) -> "DataFrame":
-        return self._table("history.csv", "epoch")
-
-    @cached_property
-    def split(self) -> "DataFrame":
-        return self._table("split.csv", "id")
+        """costs.json."""
+        return results.read_costs(self.folder)
 
     @cached_property
     def answers(self) -> Predictions:
-        return read_predictions(self.folder, self.config.seeds, self.config.data.classes)
+        """predictions.csv, as arrays [seeds, clips]."""
+        return tables.read_answers(self.folder, self.config)
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        """The module, with its weights stacked [folds, seeds, ...]."""
-        ensemble = load_ensemble(self.folder, self.config, self.trainer)
-        return replace(ensemble, temperatures=self.metrics["calibration"]["temperatures"])
+    def predictions(self) -> "DataFrame":
+        """predictions.csv, by seed and then by id."""
+        return _frame(*prediction_rows(self.answers))
 
-    def predict(
-        self,
-        recordings: Recording | Iterable[Recording],
-        *,
-        sample_rate: int | None = None,
-        fold: int | None = None,
-        seed: int | None = None,
-        uncalibrated: bool = False,
-    ) -> "DataFrame":
-        """A row for each file, array or segment: the mean of all models, or of a fold or seed.
+    @cached_property
+    def history(self) -> "DataFrame":
+        """history.csv, by fold, seed and epoch."""
+        history = tables.read_history(self.folder, self.config)
+        return _frame(*tables.history_rows(self.config.seeds, history))
 
-        Folders and manifests stand for their files. Arrays need `sample_rate`. An unreadable file
-        is named in a warning and has no row.
-        """
-        import pandas as pd
-
-        result = self.verdicts(as_recordings(recordings), sample_rate, fold, seed, uncalibrated)
-        for line in (*result.unreadable, *result.notes):
-            warnings.warn(line, stacklevel=2)
-        return pd.DataFrame(result.rows, columns=result.header)
-
-    def verdicts(
-        self,
-        recordings: list[Recording],
-        sample_rate: int | None,
-        fold: int | None,
-        seed: int | None,
-        uncalibrated: bool,
-    ) -> Verdicts:
-        ensemble = replace(self.ensemble, temperatures=None) if uncalibrated else self.ensemble
-        whole = self.config.data.longest_seconds
-        return predict(ensemble, self.front_end, whole, recordings, sample_rate, fold, seed)
+    @cached_property
+    def split(self) -> "DataFrame":
+        """split.csv, by fold and then by id."""
+        return _frame(None, tables.read_split(self.folder, self.config))
 
     @property
     def kept_epochs(self) -> list[int]:
         """The epochs that have a checkpoint. Epoch 0 is the models before any training."""
         return saved_epochs(self.folder, "epoch")
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The `module`, and its `weights`, whose arrays are stacked [folds, seeds, ...]."""
+        temperatures = self.metrics["calibration"]["temperatures"]
+        return replace(self._ensemble(None), temperatures=temperatures)
+
+    def predict(
+        self,
+        recordings: "Recording | Iterable[Recording] | DataFrame | Mapping[str, np.ndarray]",
+        *,
+        sample_rate: int | None = None,
+        fold: int | None = None,
+        seed: int | None = None,
+        uncalibrated: bool = False,
+        columns: ColumnChoice = (),
+    ) -> "DataFrame":
+        """A row for each file, array or segment: the mean of all models, or of a fold or seed.
+
+        Folders and tables stand for their files and segments. Arrays need `sample_rate`. A dict
+        holds features, not audio. An unreadable file is named in a warning and has no row.
+
+        >>> run = capsjax.train("demo", "svm", seeds=1)
+        >>> run.predict(np.sin(np.arange(8000) / 9), sample_rate=8000)[["path", "start", "end"]]
+              path  start  end
+        0  array 0    0.0  1.0
+        """
+        said = self.verdicts(recordings, sample_rate, fold, seed, uncalibrated, columns)
+        for line in (*said.unreadable, *said.notes):
+            warnings.warn(line, stacklevel=2)
+        return _frame(said.header, said.rows)
 
     def trace(
         self,
@@ -124,56 +134,151 @@ class Run:
         """The routing and attention of one fold's seeds on a file, or an array and its rate.
 
         `epoch` is one of `kept_epochs`, by default the last. `layer` chooses among several
-        routing layers.
+        routing layers. `couplings` is [seeds, iterations, steps, types, outputs].
+
+        >>> run = capsjax.train("demo", "cenn-plus", seeds=2, epochs=1, calibration_folds=0)
+        >>> run.trace(np.sin(np.arange(8000) / 9), sample_rate=8000)
+        Trace(epoch=1, seeds=2, iterations=3, steps=1, types=32, outputs=5)
         """
-        if epoch is None:
-            ensemble, epoch = self.ensemble, self.config.recipe.epochs
-        else:
-            ensemble = load_ensemble(self.folder, self.config, self.trainer, epoch)
-        return trace(
-            ensemble,
-            self.front_end,
-            epoch,
-            self.config.data.synthetic,
-            recording,
-            sample_rate,
-            fold,
-            layer,
-        )
+        ensemble = self.ensemble if epoch is None else self._ensemble(epoch)
+        epoch = self.config.recipe.epochs if epoch is None else epoch
+        about = (ensemble, self.front_end, epoch, self.config.data.synthetic)
+        return trace(*about, recording, sample_rate, fold, layer)
 
     def evaluate(
-        self, corpus: str | Path | None = None, *, skip_unreadable: bool = False
-    ) -> dict[str, Any]:
-        """Score the saved test clips again, or another corpus. Shaped like `metrics`."""
-        known = read_known_clips(self.folder)
-        scores = evaluate(
-            self.config, self.ensemble, self.front_end, known, corpus, skip_unreadable
+        self,
+        corpus: CorpusChoice | None = None,
+        *,
+        skip_unreadable: bool = False,
+        classes: Sequence[str] = (),
+        columns: ColumnChoice = (),
+        pattern: str | None = None,
+    ) -> Metrics:
+        """Score the saved test clips again, or another corpus. Shaped like `metrics`.
+
+        No recording that was trained on is scored. `classes` joins the corpus's labels to the
+        run's, as in `["happy+excited"]`; with a plain name among them, only those are scored.
+
+        >>> run = capsjax.train("demo", "svm", seeds=1)
+        >>> run.evaluate()["uar"] == run.metrics["uar"]
+        True
+        """
+        data, classes = self.config.data, [classes] if isinstance(classes, str) else classes
+        known = tables.read_known_clips(self.folder, self.config)
+        rescorer = Rescorer(self.ensemble, self.front_end, known, data.chosen_classes)
+        if corpus is not None:
+            opened = open_corpus(corpus, column_meanings(columns), pattern)
+            scores = rescorer.on_corpus(opened, classes, skip_unreadable)
+        elif columns or pattern or skip_unreadable:
+            raise CapsjaxError("--columns, --pattern and --skip-unreadable need --corpus.")
+        else:
+            source = data.source or self.folder / "corpus.csv"
+            try:
+                opened = open_corpus(source, *([data.columns, data.pattern] * bool(data.source)))  # type: ignore[arg-type]
+            except CapsjaxError as error:
+                advice = "Say where the run's corpus is now with --corpus."
+                raise CapsjaxError(f"{error}\n{advice}") from None
+            scores = rescorer.on_test_clips(opened, classes)
+        own = {name: self.metrics[name] for name in ("model", "split", "deterministic")}
+        return own | scores | {"synthetic": scores["synthetic"] or data.synthetic}
+
+    def verdicts(
+        self,
+        inputs: Any,
+        sample_rate: int | None,
+        fold: int | None,
+        seed: int | None,
+        uncalibrated: bool,
+        columns: ColumnChoice,
+    ) -> Verdicts:
+        ensemble = replace(self.ensemble, temperatures=None) if uncalibrated else self.ensemble
+        panel = Panel(ensemble, ensemble.chosen(fold, seed))
+        if isinstance(inputs, Mapping):
+            return panel.on_features(inputs)
+        # A clip as long as the corpus's longest stays whole, as it was in testing.
+        longest = max(SHORTEST_CUT_SECONDS, np.ceil(self.config.data.longest_seconds))
+        recordings = expanded(inputs, column_meanings(columns))
+        return panel.on_audio(self.front_end, pieces(recordings, sample_rate, longest))
+
+    def _ensemble(self, epoch: int | None) -> Ensemble:
+        if self.trainer is None:
+            raise CapsjaxError(f"Open {self.folder} with capsjax.load to use its models.")
+        return load_ensemble(self.folder, self.config, self.trainer, epoch)
+
+    @cached_property
+    def front_end(self) -> FrontEnd:
+        """The way from audio to frames, checked against the one that the run was trained with."""
+        if isinstance(self.features, FrontEnd):
+            return self.features
+        config, data = self.config, self.config.data
+        if self.features is None and config.features.startswith(OWN):
+            raise _needs_own("features", config.features)
+        choice = config.features if self.features is None else self.features
+        front_end = front_end_of(choice, config.preparation)
+        features, saved = front_end.features, config.computation
+        same = (features.version, features.revision) == (
+            data.feature_version,
+            data.feature_revision,
         )
-        return {name: self.metrics[name] for name in ("model", "split", "deterministic")} | scores
+        same &= features.size == self.ensemble.weights.transform.mean.shape[-1]
+        if not same or (saved and not probe.agree(saved.features, front_end.summary)):
+            raise CapsjaxError(
+                f"The features {front_end.name} are not those that {self.folder} was trained on. "
+                "Restore their code or weights, or train again."
+            )
+        return front_end
 
-    def _table(self, name: str, required: str) -> "DataFrame":
-        import pandas as pd
 
-        table = pd.DataFrame(read_table(self.folder / name, [required]))
-        numeric = [column for column in table if column not in _TEXT_COLUMNS]
-        return table.assign(**{c: pd.to_numeric(table[c], errors="coerce") for c in numeric})
+def load(
+    folder: str | Path,
+    model: ModelChoice | None = None,
+    features: FeatureChoice | None = None,
+    **fields: Any,
+) -> Run:
+    """Open a finished run, and check that the code still gives its answers, within rounding.
+
+    A run holds no code, so one that used your own `model` or `features` needs them again, and so
+    it does any of the module's `fields` that was a function.
+
+    >>> folder = capsjax.train("demo", "svm", seeds=1).folder
+    >>> load(folder).metrics["clips"]
+    50
+    """
+    run = read_run(folder)
+    config = run.config
+    if model is None and config.model.startswith(OWN):
+        raise _needs_own("model", config.model)
+    module = choose_model(model or config.model).architecture(classes=len(config.data.classes))
+    names = architecture_of(module).keys()
+    if odd := (config.architecture.keys() | fields.keys()) - names:
+        raise CapsjaxError(f"{type(module).__name__} has no field {min(odd)}.")
+    if saved := fields.keys() & config.architecture.keys():
+        raise CapsjaxError(f"The run has its own {min(saved)}, which cannot be changed.")
+    trainer = Trainer(
+        module.clone(**config.architecture, **fields), config.recipe, uuid.uuid4().hex
+    )
+    run = replace(run, trainer=trainer, features=features)
+    results.check_answers(run.folder, config, run.ensemble)
+    return run
 
 
-def load(folder: str | Path, model: ModelChoice | None = None) -> Run:
-    """Open a finished run. One that used your own module needs that module as `model`."""
+def read_run(folder: str | Path) -> Run:
+    """A finished run's tables, whatever has become of its code."""
     folder = Path(folder).expanduser()
     config = read_config(folder)
     if not is_finished(folder):
         raise CapsjaxError(f"{folder} is unfinished. Repeat the command that began it to resume.")
-    if model is None and config.model.startswith(OWN):
-        raise CapsjaxError(
-            f"This run used its author's own module. Open it in Python with "
-            f"capsjax.load(run, model={config.model.removeprefix(OWN)})."
-        )
-    module = choose_model(model or config.model).architecture(classes=len(config.data.classes))
-    features, data = feature_set(config.features), config.data
-    if (features.version, features.revision) != (data.feature_version, data.feature_revision):
-        raise CapsjaxError(f"{folder} needs another version of the features {config.features}.")
-    trainer = Trainer(module.clone(**config.architecture), config.recipe)
-    front_end = FrontEnd(config.features, features, config.preparation)
-    return Run(folder.absolute(), config, trainer, front_end)
+    return Run(folder.absolute(), config)
+
+
+def _frame(header: Sequence[str] | None, rows: Iterable[Any]) -> "DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=header)
+
+
+def _needs_own(keyword: str, name: str) -> CapsjaxError:
+    return CapsjaxError(
+        f"This run used its author's own {keyword}. Open it in Python with "
+        f"capsjax.load(run, {keyword}={name.removeprefix(OWN)})."
+    )

@@ -1,12 +1,15 @@
 """Batches of one fixed shape, cut on the device from the packed corpus."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from capsjax.features.framing import Frames
 from capsjax.features.transform import Transform, apply_transform
 from capsjax.models.recipe import Recipe
 from capsjax.nn.masking import masked
@@ -17,6 +20,14 @@ class Batch(NamedTuple):
     frames: Float[Array, "batch window features"]
     mask: Bool[Array, "batch window"]
     labels: Int[Array, " batch"]
+    targets: Float[Array, "batch classes"]
+
+
+def pad(clips: Sequence[Frames], batch: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frames and mask. Spare rows repeat the first clip, so that no row is empty."""
+    rows = [*clips, *[clips[0]] * (batch - len(clips))]
+    frames = np.stack([np.pad(clip, ((0, length - len(clip)), (0, 0))) for clip in rows])
+    return frames, np.arange(length) < np.array([[len(clip)] for clip in rows])
 
 
 def model_inputs(transform: Transform, frames: ArrayLike, mask: ArrayLike) -> tuple[Array, Array]:
@@ -48,15 +59,15 @@ def training_batch(
     variant_key, place_key = jax.random.split(key)
     variants = jax.random.randint(variant_key, chosen.shape, 0, clips.starts.shape[1])
     places = jax.random.uniform(place_key, chosen.shape)
-    return _windows(clips, chosen, variants, places, recipe.window, transform)
+    return _windows(clips, chosen, variants, places, transform, recipe)
 
 
 def central_batch(
-    clips: Clips, chosen: Int[Array, " batch"], transform: Transform, window: int
+    clips: Clips, chosen: Int[Array, " batch"], transform: Transform, recipe: Recipe
 ) -> Batch:
     """The middle window of each chosen clip, as it was recorded."""
     middle = jnp.full(chosen.shape, 0.5)
-    return _windows(clips, chosen, jnp.zeros_like(chosen), middle, window, transform)
+    return _windows(clips, chosen, jnp.zeros_like(chosen), middle, transform, recipe)
 
 
 def _windows(
@@ -64,13 +75,15 @@ def _windows(
     chosen: Int[Array, " batch"],
     variants: Int[Array, " batch"],
     places: Float[Array, " batch"],
-    window: int,
     transform: Transform,
+    recipe: Recipe,
 ) -> Batch:
     starts, lengths = clips.starts[chosen, variants], clips.lengths[chosen, variants]
-    slack = jnp.maximum(lengths - window, 0)
-    steps = jnp.round(places * slack).astype(int)[:, None] + jnp.arange(window)[None]
+    slack = jnp.maximum(lengths - recipe.window, 0)
+    steps = jnp.round(places * slack).astype(int)[:, None] + jnp.arange(recipe.window)[None]
     # A short clip repeats its last frame, so that the next clip in the array is never even read.
     rows = starts[:, None] + jnp.minimum(steps, lengths[:, None] - 1)
     inputs = model_inputs(transform, clips.frames[rows], steps < lengths[:, None])
-    return Batch(*inputs, clips.labels[chosen])
+    labels, votes = clips.labels[chosen], clips.votes[chosen]
+    certain = jax.nn.one_hot(labels, votes.shape[-1])
+    return Batch(*inputs, labels, certain + recipe.vote_share * (votes - certain))

@@ -4,6 +4,7 @@ Any module with the fields `primary_dim` and `class_dim` can be compressed. The 
 belong to a field are found by seeing which ones change length with it.
 """
 
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -35,15 +36,20 @@ def shrunken(module: nn.Module, rate: float) -> nn.Module:
     return module.clone(**sizes)
 
 
-def field_axes(module: nn.Module, field: str, fold: Fold, window: int) -> Axes:
-    def shapes(module: nn.Module) -> Variables:
-        return jax.eval_shape(lambda: initial_variables(module, jax.random.key(0), fold, window))
+def variable_shapes(module: nn.Module, recipe: Recipe, fold: Fold) -> Variables:
+    return jax.eval_shape(partial(initial_variables, module, recipe), jax.random.key(0), fold)
 
+
+def field_axes(module: nn.Module, field: str, recipe: Recipe, fold: Fold) -> Axes:
     def changed_axis(a: jax.ShapeDtypeStruct, b: jax.ShapeDtypeStruct) -> int:
         return next((axis for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]), -1)
 
     wider = module.clone(**{field: getattr(module, field) + 1})
-    return jax.tree.map(changed_axis, shapes(module), shapes(wider))
+    shapes = variable_shapes(module, recipe, fold)
+    if field == "classes":
+        votes = jnp.pad(fold.clips.votes, ((0, 0), (0, 1)))
+        fold = fold._replace(clips=fold.clips._replace(votes=votes))
+    return jax.tree.map(changed_axis, shapes, variable_shapes(wider, recipe, fold))
 
 
 def switch_off(variables: Variables, axes: Axes, on: Bool[Array, " dim"]) -> Variables:
@@ -81,7 +87,7 @@ def compress(module: nn.Module, recipe: Recipe, weights: Weights, fold: Fold) ->
     """The variables of the `shrunken` module."""
     variables, small = weights.variables, shrunken(module, recipe.compression)
     for field in CAPSULE_FIELDS:
-        axes = field_axes(module, field, fold, recipe.window)
+        axes = field_axes(module, field, recipe, fold)
         changes = importance(module, recipe, weights, fold, axes, getattr(module, field))
         kept = jax.lax.top_k(changes, getattr(small, field))[1]
         variables = keep_only(variables, axes, jnp.sort(kept))

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from capsjax.models.model import Variables
@@ -22,21 +24,32 @@ class Losses(NamedTuple):
     accuracy: Float[Array, "*batch"]
 
 
-def batch_losses(module: nn.Module, batch: Batch, train: bool, smoothing: float = 0.0) -> Losses:
+def batch_losses(
+    module: nn.Module, batch: Batch, train: bool, smoothing: ArrayLike = 0.0
+) -> Losses:
     """A Flax method: pass it to `init` or `apply` as `method`."""
+    frames, mask, targets = batch.frames, batch.mask, optax.smooth_labels(batch.targets, smoothing)
     if hasattr(module, "objective"):
-        loss, logits = module.objective(batch.frames, batch.mask, batch.labels, train)
+        # A label drawn from each target has the target's loss on average.
+        labels = batch.labels
+        if train:
+            labels = jax.random.categorical(module.make_rng("targets"), jnp.log(targets))
+        loss, logits = module.objective(frames, mask, labels, train)
+    elif hasattr(module, "soft_objective"):
+        loss, logits = module.soft_objective(frames, mask, targets, train)
     else:
-        logits = module(batch.frames, batch.mask, train)
-        targets = optax.smooth_labels(jax.nn.one_hot(batch.labels, logits.shape[-1]), smoothing)
+        logits = module(frames, mask, train)
         loss = optax.softmax_cross_entropy(logits, targets)
+    chex.assert_shape([loss, logits[:, 0]], batch.labels.shape, custom_message="One loss a clip.")
     error = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
     return Losses(loss, error, (logits.argmax(-1) == batch.labels).astype(float))
 
 
-def initial_variables(module: nn.Module, key: PRNGKeyArray, fold: Fold, window: int) -> Variables:
+def initial_variables(
+    module: nn.Module, recipe: Recipe, key: PRNGKeyArray, fold: Fold
+) -> Variables:
     """All that the loss needs, which may be more than the logits do."""
-    batch = central_batch(fold.clips, fold.train.indices[:1], fold.transform, window)
+    batch = central_batch(fold.clips, fold.train.indices[:1], fold.transform, recipe)
     return dict(module.init(key, batch, False, method=batch_losses))
 
 
@@ -48,7 +61,7 @@ def part_losses(
     places = jnp.arange(steps * -(-len(part.indices) // steps))
 
     def losses(chosen: Array) -> Losses:
-        batch = central_batch(clips, chosen, weights.transform, recipe.window)
+        batch = central_batch(clips, chosen, weights.transform, recipe)
         return module.apply(weights.variables, batch, False, method=batch_losses)  # type: ignore[return-value]
 
     each = jax.lax.map(losses, part.indices[places % part.size].reshape(steps, -1))

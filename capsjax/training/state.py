@@ -19,6 +19,8 @@ class Clips(NamedTuple):
     starts: Int[Array, "clips variants"]
     lengths: Int[Array, "clips variants"]
     labels: Int[Array, " clips"]
+    votes: Float[Array, "clips classes"]
+    """The raters' shares, or all for the label if there are none."""
 
 
 class Part(NamedTuple):
@@ -34,6 +36,8 @@ class Fold(NamedTuple):
     clips: Clips
     train: Part
     transform: Transform
+    class_weights: Float[Array, " classes"]
+    """Inverse to each class's training clips, with a mean of 1 over those clips."""
     validation: Part | None
     data_terms: DataTerms | None
 
@@ -50,10 +54,10 @@ class TrainState(Weights):
     """A model in training. Keys are folded from the epoch, so this is enough to resume."""
 
     optimiser: optax.OptState
-    learning_rate: Float[Array, ""]
-    weight_decay: Float[Array, ""]
-    epoch: Int[Array, ""]
-    branch: Int[Array, ""]
+    learning_rate: Float[Array, " *models"]
+    weight_decay: Float[Array, " *models"]
+    epoch: Int[Array, " *models"]
+    branch: Int[Array, " *models"]
     """The adaptive loss that the next epoch uses."""
     errors: Errors
 

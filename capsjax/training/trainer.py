@@ -1,9 +1,10 @@
 """From a key to a trained model. Write for one seed, and vmap from outside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ from capsjax.training import adaptive_loss, compression
 from capsjax.training.batches import Batch, model_inputs, shuffled, training_batch
 from capsjax.training.objective import Losses, batch_losses, initial_variables
 from capsjax.training.optimiser import optimiser
+from capsjax.training.start import adopted
 from capsjax.training.state import Fold, History, TrainState, Weights
 from capsjax.training.validation import validate
 
@@ -30,6 +32,7 @@ class Stream(IntEnum):
     ORDER = 1
     WINDOWS = 2
     DROPOUT = 3
+    TARGETS = 4
 
 
 def stream_key(key: PRNGKeyArray, stream: Stream, epoch: Array | int = 0) -> PRNGKeyArray:
@@ -38,10 +41,16 @@ def stream_key(key: PRNGKeyArray, stream: Stream, epoch: Array | int = 0) -> PRN
 
 @dataclass(frozen=True)
 class Trainer:
-    """A module and its recipe, as pure functions that compose with jit, vmap and grad."""
+    """A module and its recipe, as pure functions that compose with jit, vmap and grad.
+
+    `capsjax.trainer` makes one. A state is a pytree with the module's `variables`, the feature
+    `transform`, the optimiser's moments and the `epoch`.
+    """
 
     module: nn.Module
     recipe: Recipe
+    revision: str = field(default="", repr=False)
+    """Compiled programs are kept by trainer, so code that may have been edited needs another."""
 
     def train(
         self,
@@ -49,13 +58,25 @@ class Trainer:
         fold: Fold,
         learning_rate: ArrayLike | None = None,
         weight_decay: ArrayLike | None = None,
+        start: Weights | None = None,
     ) -> tuple[TrainState, History]:
-        """The whole recipe. Each figure of the history is [epochs]."""
+        """The whole recipe: `init`, then each `epoch`, with any compression on the way.
+
+        Each figure of the history is [epochs]. The rates default to the recipe's, and may be
+        vmapped or differentiated. `start` is a state to take the first weights from.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> rates = jnp.array([1e-4, 1e-3, 1e-2])
+        >>> states, history = jax.vmap(ours.train, (None, None, 0))(key, fold, rates)
+        >>> history["train_loss"].shape
+        (3, 2)
+        """
 
         def epochs(state: TrainState, count: int) -> tuple[TrainState, History]:
             return jax.lax.scan(lambda state, _: self.epoch(key, state, fold), state, length=count)
 
-        state = self.init(key, fold, learning_rate, weight_decay)
+        state = self.init(key, fold, learning_rate, weight_decay, start)
         state, history = epochs(state, self.recipe.full_size_epochs)
         if not self.recipe.compression:
             return state, history
@@ -68,11 +89,19 @@ class Trainer:
         fold: Fold,
         learning_rate: ArrayLike | None = None,
         weight_decay: ArrayLike | None = None,
+        start: Weights | None = None,
     ) -> TrainState:
-        """The state before any step. The rates default to the recipe's."""
-        recipe = self.recipe
+        """The state before any step. It takes the arguments of `train`.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> ours.init(key, fold).variables["params"]["primary"]["kernel"].shape
+        (3136, 32, 2)
+        """
+        recipe, fold = self.recipe, fold._replace(transform=(start or fold).transform)
+        variables = initial_variables(self.module, recipe, stream_key(key, Stream.WEIGHTS), fold)
         state = TrainState(
-            initial_variables(self.module, stream_key(key, Stream.WEIGHTS), fold, recipe.window),
+            adopted(variables, start.variables) if start else variables,
             fold.transform,
             compressed=False,
             optimiser=(),
@@ -87,7 +116,17 @@ class Trainer:
     def step(
         self, key: PRNGKeyArray, state: TrainState, fold: Fold, batch: Batch | None = None
     ) -> tuple[TrainState, Losses]:
-        """One update on a batch, by default one that is drawn from the fold with `key`."""
+        """One update on a batch, by default one that is drawn from the fold with `key`.
+
+        `key` also drives dropout. Returns the means of the `loss`, of plain cross-entropy (`error`)
+        and of `accuracy`.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> state, losses = jax.jit(ours.step)(key, ours.init(key, fold), fold)
+        >>> losses.loss.shape
+        ()
+        """
         recipe, params = self.recipe, state.variables["params"]
         if batch is None:
             chosen = shuffled(stream_key(key, Stream.ORDER), fold.train, recipe.batch_size)[0]
@@ -101,9 +140,12 @@ class Trainer:
                 True,
                 recipe.label_smoothing,
                 method=batch_losses,
-                rngs={"dropout": key},
+                rngs={"dropout": key, "targets": stream_key(key, Stream.TARGETS)},
                 mutable=[name for name in state.variables if name != "params"],
             )
+            if recipe.class_weighting:
+                weights = jnp.sum(batch.targets * fold.class_weights[None], axis=-1)
+                each = each._replace(loss=weights * each.loss)
             losses = jax.tree.map(jnp.mean, each)
             total = losses.loss
             if recipe.adaptive_loss and (data := fold.data_terms):
@@ -116,7 +158,14 @@ class Trainer:
         return state.replace(variables=variables, optimiser=moments), losses
 
     def epoch(self, key: PRNGKeyArray, state: TrainState, fold: Fold) -> tuple[TrainState, History]:
-        """One pass over the training clips, then validation. `key` is the same in every epoch."""
+        """One pass over the training clips, then validation. `key` is the same in every epoch.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> state, figures = jax.jit(ours.epoch)(key, ours.init(key, fold), fold)
+        >>> int(state.epoch), sorted(figures)
+        (1, ['train_accuracy', 'train_loss'])
+        """
         recipe = self.recipe
         order = shuffled(stream_key(key, Stream.ORDER, state.epoch), fold.train, recipe.batch_size)
         window_keys = jax.random.split(stream_key(key, Stream.WINDOWS, state.epoch), len(order))
@@ -134,7 +183,14 @@ class Trainer:
         return state.replace(epoch=state.epoch + 1), figures
 
     def compress(self, state: TrainState, fold: Fold) -> TrainState:
-        """Cut out the capsules' least useful dimensions, and begin fine-tuning."""
+        """Cut out the capsules' least useful dimensions, and begin fine-tuning.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, compression=0.5), data.fold(0)
+        >>> small = jax.jit(ours.compress)(ours.init(key, fold), fold)
+        >>> small.variables["params"]["primary"]["kernel"].shape
+        (3136, 32, 1)
+        """
         variables = compression.compress(self.module, self.recipe, state, fold)
         return self._with_new_optimiser(state.replace(variables=variables, compressed=True), fold)
 
@@ -144,12 +200,34 @@ class Trainer:
         frames: Float[ArrayLike, "batch time features"],
         mask: Bool[ArrayLike, "batch time"],
     ) -> Float[Array, "batch classes"]:
-        """Class probabilities, from frames as the feature set gives them."""
+        """Class probabilities at full precision, from a state and frames as the features give them.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> test = data.test(0)
+        >>> ours.predict(ours.init(key, fold), test.frames, test.mask).shape
+        (50, 5)
+        """
+        return jax.nn.softmax(self.apply(weights, frames, mask))
+
+    def apply(self, weights: Weights, frames: ArrayLike, mask: ArrayLike, **options: Any) -> Any:
+        """The logits, or whatever else Flax's `apply` returns with these options.
+
+        >>> data, key = capsjax.prepare("demo", "cenn-plus"), jax.random.key(0)
+        >>> ours, fold = capsjax.trainer("cenn-plus", data, epochs=2), data.fold(0)
+        >>> state, test = ours.init(key, fold), data.test(0)
+        >>> logits, seen = ours.apply(state, test.frames, test.mask, mutable="intermediates")
+        >>> seen["intermediates"]["classes"]["routing"][0].couplings.shape
+        (50, 3, 1, 32, 5)
+        """
+        chex.assert_shape(frames, (*jnp.shape(mask), len(weights.transform.mean)))
         inputs = model_inputs(weights.transform, frames, mask)
-        return jax.nn.softmax(self.module_of(weights).apply(weights.variables, *inputs, False))  # type: ignore[arg-type]
+        # Accelerators multiply in fewer bits by default, and would then not agree with a CPU.
+        with jax.default_matmul_precision("highest"):
+            return self.module_of(weights).apply(weights.variables, *inputs, False, **options)
 
     def module_of(self, weights: Weights) -> nn.Module:
-        """The module that these weights fit: a smaller one once they are compressed."""
+        # Compression makes the module smaller.
         rate = self.recipe.compression
         return compression.shrunken(self.module, rate) if weights.compressed else self.module
 

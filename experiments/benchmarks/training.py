@@ -1,5 +1,6 @@
 """An epoch of every seed, and routing alone, against PyTorch."""
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from functools import partial
 from itertools import islice
@@ -13,20 +14,13 @@ from capsjax.features.table import feature_set
 from capsjax.features.transform import Transform
 from capsjax.models.table import named_model
 from capsjax.nn.routing import route_over_time
-from capsjax.training import seed_axis
+from capsjax.parallel import seed_axis
+from capsjax.parallel.fitting import Draw, Snapshot, fit_models
+from capsjax.parallel.seed_axis import cores
 from capsjax.training.batches import Batch, shuffled, training_batch
-from capsjax.training.epoch import (
-    LARGEST_GRADIENT,
-    WARM_UP,
-    Stream,
-    initial_variables,
-    stream_key,
-)
-from capsjax.training.loop import train_models
-from capsjax.training.plan import Plan
-from capsjax.training.seed_axis import SeedAxis, cores
-from capsjax.training.state import Clips, Fold, Part, Task
-from capsjax.training.tasks import make_tasks
+from capsjax.training.optimiser import LARGEST_GRADIENT, WARM_UP
+from capsjax.training.state import Clips, Fold, Part
+from capsjax.training.trainer import Stream, Trainer, stream_key
 from experiments.benchmarks.contest import Contest, Figures, Setup, Work
 from experiments.benchmarks.speech import durations
 from experiments.peers.job import Job
@@ -34,51 +28,63 @@ from experiments.peers.job import Job
 CLASSES = 7
 TRAINING_SHARE = 0.8
 ROUTING_CALLS = 50
-NOT_IN_THE_PEER: dict[str, Any] = {"validation": False, "adaptive_loss": False, "compression": 0.0}
+NOT_IN_THE_PEER: dict[str, Any] = {
+    "adaptive_loss": False,
+    "compression": 0.0,
+    "class_weighting": False,
+}
 
 
 class Training(NamedTuple):
     model: str
-    plan: Plan
-    clips: Clips
-    tasks: Task
+    trainer: Trainer
+    fold: Fold
+    seeds: int
+
+    def snapshots(self, start: Snapshot | None = None) -> Iterator[Snapshot]:
+        """Before training, or `start`, and then after each epoch."""
+        draws = [Draw(seed) for seed in range(self.seeds)]
+        return fit_models(self.trainer, [self.fold], draws, lambda _: start, 1)
 
 
 def synthetic_training(name: str, clips: int, seeds: int) -> Training:
     """A model at its default size, on random frames of clips that are as long as EmoDB's."""
     model, rng = named_model(name), np.random.default_rng(0)
-    plan = Plan(model.architecture(classes=CLASSES), replace(model.recipe, **NOT_IN_THE_PEER))
+    trainer = Trainer(model.architecture(classes=CLASSES), replace(model.recipe, **NOT_IN_THE_PEER))
     features = feature_set(model.features)
     lengths = (durations(clips) * features.sample_rate / features.hop).astype(int)
     store = pack([rng.standard_normal((n, features.size), np.float32) for n in lengths])
     labels = np.arange(clips, dtype=np.int32) % CLASSES
     train = np.arange(round(clips * TRAINING_SHARE), dtype=np.int32)
-    fold = Fold(Part(train, np.int32(len(train))), _unchanged(features.size), None, None)  # type: ignore[arg-type]
-    corpus = Clips(store.frames, store.starts, store.lengths, labels)  # type: ignore[arg-type]
-    return Training(name, plan, corpus, make_tasks([fold], range(seeds), [plan.recipe]))
+    votes = np.eye(CLASSES, dtype=np.float32)[labels]
+    corpus = Clips(store.frames, store.starts, store.lengths, labels, votes)  # type: ignore[arg-type]
+    part = Part(train, np.int32(len(train)))  # type: ignore[arg-type]
+    fold = Fold(corpus, part, _unchanged(features.size), votes.sum(axis=0), None, None)
+    return Training(name, trainer, fold, seeds)
 
 
 def peer_job(training: Training) -> Job:
     """The weights that each seed starts from, and the batches of its first epoch."""
-    name, plan, clips, tasks = training
-    recipe = plan.recipe
+    name, trainer, fold, seeds = training
+    recipe, clips = trainer.recipe, fold.clips
     # Batches cut from a corpus whose one feature is the frame's number say which rows they hold.
     numbered = clips._replace(frames=np.arange(1, len(clips.frames) + 1, dtype=np.float32)[:, None])  # type: ignore[arg-type]
 
-    def batches(task: Task) -> Batch:
-        order = shuffled(stream_key(task, Stream.ORDER), task.fold.train, recipe.batch_size)
-        window_keys = jax.random.split(stream_key(task, Stream.WINDOWS), len(order))
-        cut = partial(training_batch, fit=_unchanged(1), recipe=recipe)
+    def batches(key: jax.Array) -> Batch:
+        order = shuffled(
+            stream_key(key, Stream.ORDER), jax.device_put(fold.train), recipe.batch_size
+        )
+        window_keys = jax.random.split(stream_key(key, Stream.WINDOWS), len(order))
+        cut = partial(training_batch, transform=_unchanged(1), recipe=recipe)
         return jax.vmap(cut, (0, None, 0))(window_keys, jax.device_put(numbered), order)
 
-    batch = jax.device_get(jax.jit(jax.vmap(batches))(tasks))
-    seeds, steps = batch.labels.shape[:2]
-    params = SeedAxis.for_hardware(seeds).run(initial_variables, plan, clips, tasks)["params"]
-    sizes = {field.name: getattr(plan.module, field.name) for field in fields(plan.module)}
+    batch = jax.device_get(jax.jit(jax.vmap(batches))(jax.vmap(jax.random.key)(np.arange(seeds))))
+    steps, params = batch.labels.shape[1], next(training.snapshots()).state.variables["params"]
+    sizes = {field.name: getattr(trainer.module, field.name) for field in fields(trainer.module)}
     return Job(
         model=name,
         fields=sizes | {"label_smoothing": recipe.label_smoothing},
-        weights=[jax.tree.map(lambda x, seed=seed: x[seed], params) for seed in range(seeds)],
+        weights=[jax.tree.map(lambda x, seed=seed: x[0, seed], params) for seed in range(seeds)],
         frames=np.pad(clips.frames, ((1, 0), (0, 0))),
         rows=batch.frames[..., 0].astype(np.int32),
         labels=batch.labels,
@@ -130,15 +136,14 @@ def routing(_: Setup) -> Contest:
 
 def _warm_epoch(name: str, clips: int, seeds: int, deterministic: bool = True) -> Work:
     seed_axis.COMPILER_OPTIONS["xla_gpu_deterministic_ops"] = deterministic
-    _, plan, corpus, tasks = synthetic_training(name, clips, seeds)
-    axis = SeedAxis.for_hardware(seeds)
-    progress = train_models(plan, axis, corpus, tasks, stop_every=1)
-    start = next(progress)
-    next(progress)
-    corpus = axis.share(corpus)
+    training = synthetic_training(name, clips, seeds)
+    training = training._replace(
+        fold=training.fold._replace(clips=jax.device_put(training.fold.clips))
+    )
+    start, _ = islice(training.snapshots(), 2)
 
     def epoch() -> Figures:
-        _, _ = islice(train_models(plan, axis, corpus, tasks, start, stop_every=1), 2)
+        _, _ = islice(training.snapshots(start), 2)
         memory = jax.local_devices()[0].memory_stats()
         return {"device_peak_mb": memory["peak_bytes_in_use"] / 2**20} if memory else {}
 

@@ -58,5 +58,6 @@ def test_the_command_writes_its_rows(tmp_path):
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
     [row] = json.loads((tmp_path / "b.json").read_text())
     assert (row["name"], row["peer"]) == ("features", "librosa")
-    assert row["ratio"] == row["peer_s"] / row["ours_s"]
+    assert row["ours"]["samples_s"] == [row["ours_s"]] and 0 < row["ours_s"] < 60
+    assert row["peers"]["librosa"]["samples_s"] == [row["peer_s"]] and row["peer_s"] > 0
     assert row["ours"].keys() >= {"compile_s", "peak_mb"}

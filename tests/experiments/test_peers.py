@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import jax
 import numpy as np
@@ -9,10 +10,8 @@ import pytest
 
 from capsjax.nn.routing import route_over_time
 from capsjax.training.batches import Batch
-from capsjax.training.loop import train_models
-from capsjax.training.objective import score_batch
-from capsjax.training.seed_axis import SeedAxis
-from capsjax.training.tasks import make_tasks
+from capsjax.training.objective import batch_losses
+from capsjax.training.trainer import Trainer
 from experiments.benchmarks.training import peer_job, synthetic_training
 
 torch = pytest.importorskip("torch")
@@ -27,34 +26,30 @@ SMALL = {
 
 @pytest.fixture(scope="module", params=SMALL)
 def both(request):
-    """Two seeds without dropout: our plan, our states around one epoch, and the peer's job."""
+    """Two seeds without dropout: our trainer, our states around one epoch, and the peer's job."""
     training = synthetic_training(request.param, clips=20, seeds=2)
-    module = training.plan.module.clone(dropout=0.0, types=3, **SMALL[request.param])
+    module = training.trainer.module.clone(dropout=0.0, types=3, **SMALL[request.param])
     # The window outlasts some clips, and the epoch outlasts the warm-up.
-    recipe = replace(training.plan.recipe, epochs=5, batch_size=4, window=250, weight_decay=1.0)
-    plan = replace(training.plan, module=module, recipe=recipe)
-    fold = jax.tree.map(lambda leaf: leaf[0], training.tasks.fold)
-    training = training._replace(plan=plan, tasks=make_tasks([fold], [0, 1], [recipe]))
-    axis = SeedAxis.for_hardware(2)
-    progress = train_models(plan, axis, training.clips, training.tasks, stop_every=1)
-    return plan, next(progress), next(progress), peer_job(training)
+    recipe = replace(training.trainer.recipe, epochs=5, batch_size=4, window=250, weight_decay=1.0)
+    training = training._replace(trainer=Trainer(module, recipe))
+    return training.trainer, *islice(training.snapshots(), 2), peer_job(training)
 
 
 def test_the_same_weights_give_the_same_logits_and_loss(both):
-    plan, _, trained, job = both
-    variables = jax.tree.map(lambda leaf: leaf[0], trained.state.variables)
+    trainer, _, trained, job = both
+    variables = jax.tree.map(lambda leaf: leaf[0, 0], trained.state.variables)
     rows = job.rows[0, 0]
-    batch = Batch(job.frames[rows], rows > 0, job.labels[0, 0])
+    batch = Batch(job.frames[rows], rows > 0, job.labels[0, 0], np.eye(7)[job.labels[0, 0]])
     assert not batch.mask.all()
 
     @jax.jit
     def ours(batch):
-        apply = partial(plan.module.apply, variables, mutable=["batch_stats"])
-        scores = apply(batch, True, plan.recipe.label_smoothing, method=score_batch)[0]
+        apply = partial(trainer.module.apply, variables, mutable=["batch_stats"])
+        scores = apply(batch, True, trainer.recipe.label_smoothing, method=batch_losses)[0]
         return scores.loss.mean(), apply(batch.frames, batch.mask, True)[0]
 
     peer = torch_models.MODELS[job.model](job.fields, variables["params"])
-    frames, mask, labels = map(torch.tensor, batch)
+    frames, mask, labels = map(torch.tensor, batch[:3])
     for found, expected in zip(
         peer(frames, mask[..., None], labels.long()), ours(batch), strict=True
     ):
@@ -67,7 +62,7 @@ def test_an_epoch_gives_the_same_loss(both, variant):
     if (job.model, variant) == ("dclstm", "vmap"):
         pytest.skip("PyTorch cannot vmap nn.LSTM")
     losses = torch_training.trainer(job, variant)()
-    np.testing.assert_allclose(losses, trained.history["train_loss"][:, 0], rtol=1e-4)
+    np.testing.assert_allclose(losses, trained.history["train_loss"][0, :, 0], rtol=1e-4)
 
 
 def test_materialised_votes_route_to_the_same_capsules():

@@ -1,13 +1,15 @@
 import importlib
 
+import flax.linen as nn
 import numpy as np
 import pandas as pd
 import pytest
 
 import capsjax
 from capsjax import CapsjaxError, Options
-from capsjax.cli import run_command
-from capsjax.report.comparison import latex, markdown
+from capsjax.cli import main, run_command
+from capsjax.nn import masked_mean
+from capsjax.report.markup import latex, markdown
 from capsjax.report.tables import Table
 from experiments import robustness
 
@@ -41,9 +43,65 @@ def test_a_mistake_in_the_last_variant_stops_the_first(tiny_corpus, tmp_path):
 
 
 def test_text_stays_text_in_markdown_and_latex():
-    table = Table("a\nb", ("", "x_1"), [("<b>|50%", "1 ± 2")])
-    assert r"\<b\>\|50%" in markdown(table)
-    assert r"50\%" in latex(table) and r"x\_1" in latex(table) and "% b\n" in latex(table)
+    table = Table("# a\nb", ("", "x_1"), [("<b>|50%\n~:smile:", "1 ± 2"), ("[1]--\\^$", "-0.5")])
+    assert markdown(table).splitlines() == [
+        r"\# a b",
+        "",
+        r"|  | x\_1 |",
+        "| --- | --: |",
+        r"| \<b\>\|50% \~\:smile: | 1 ± 2 |",
+        r"| \[1\]--\\^\$ | -0.5 |",
+    ]
+    title, _, _, header, _, first, second, *_ = latex(table).splitlines()
+    assert (title, header) == ("% # a b", r" & x\_1 \\")
+    assert first.startswith(r"\textless{}b\textgreater{}\textbar{}50\% \textasciitilde{}:smile: &")
+    assert second == r"{[}1{]}-{}-\textbackslash{}\textasciicircum{}\$ & -0.5 \\"
+
+
+class Linear(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, frames, mask, train):
+        return nn.Dense(self.classes)(masked_mean(frames, mask))
+
+
+def test_own_modules_and_finished_runs_are_compared_in_uar_too(tiny_run, tiny_corpus, tmp_path):
+    variants = {"cenn": tiny_run, "own": Linear, "nb": "nb"}
+    # The batch size is for the module; it is not refused because `nb` has none.
+    shared = {"corpus": tiny_corpus, "folds": 2, "seeds": 2, "epochs": 2, "batch_size": 8}
+    study = capsjax.compare(variants, tmp_path, **shared)
+    uar = [run.metrics["uar"]["mean"] for run in study.runs.values()]
+    assert study.figures["uar_lead"][1:].tolist() == pytest.approx([uar[0] - x for x in uar[1:]])
+    assert study.latex == (study.folder / "table.tex").read_text()
+
+    main(["compare", *(str(run.folder) for run in study.runs.values()), "--out", f"{tmp_path}/c"])
+    again = pd.read_csv(tmp_path / "c/table.csv")
+    np.testing.assert_allclose(again["uar_p_holm"], study.figures["uar_p_holm"])
+    with pytest.raises(CapsjaxError, match="different clips"):
+        capsjax.compare({"cenn": tiny_run, "nb": "nb"}, tmp_path, corpus=tiny_corpus, seeds=1)
+
+
+@pytest.mark.slow
+def test_the_experiments_on_few_clips_rare_classes_and_votes(tiny_corpus, tmp_path, capsys):
+    table = pd.read_csv(tiny_corpus).assign(votes_angry=3, votes_happy=1, votes_sad=1)
+    table["path"] = [tiny_corpus.parent / path for path in table["path"]]
+    table.to_csv(tmp_path / "votes.csv", index=False)
+    quick = f"--model cenn-plus --seeds 1 --out {tmp_path} --set calibration_folds=0"
+    run("votes", f"--corpus {tmp_path}/votes.csv {quick}")
+    on_labels, on_votes = (float(x.split()[1]) for x in capsys.readouterr().out.splitlines()[-2:])
+    assert on_votes == 100 > on_labels
+
+    run("imbalance", f"--corpus {tiny_corpus} --rare sad --one-in 3 {quick}")
+    (path,) = tmp_path.glob("split-*.csv")
+    assert pd.read_csv(path).query("role == 'train'")["label"].value_counts().tolist() == [9, 9, 3]
+    path.unlink()
+
+    first = capsjax.train(tiny_corpus, "cenn-plus", seeds=1, split="none", out=tmp_path / "first")
+    run("transfer", f"--start-from {first.folder} --classes angry sad --clips 6 {quick}")
+    (path,) = tmp_path.glob("split-*.csv")
+    assert pd.read_csv(path).query("role == 'train'")["label"].value_counts().tolist() == [3, 3]
+    assert "started, not tuned" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -86,13 +144,14 @@ def test_the_default_rate_halves_the_capsule_layers(tiny_corpus, tmp_path):
 
 
 def test_every_ablation_is_a_different_valid_run(tiny_corpus):
-    from capsjax.runs.make import configure
+    from capsjax.pipeline import plan_run
     from experiments.ablate import ABLATIONS
 
     configs = [
-        configure(Options(corpus=str(tiny_corpus), set=change))[0] for change in ABLATIONS.values()
+        plan_run(Options(corpus=str(tiny_corpus), set=change)).experiment
+        for change in ABLATIONS.values()
     ]
-    assert len({repr(config.identity()) for config in configs}) == len(ABLATIONS)
+    assert len({config.computation.program for config in configs}) == len(ABLATIONS)
     assert len({config.data.fingerprint for config in configs}) == 1
 
 

@@ -1,18 +1,36 @@
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 import soundfile
 
-from capsjax.data.audio import digest, read_audio
+from capsjax.data.audio import read_audio
+from capsjax.data.corpus import Clip, Corpus
+from capsjax.data.preparation import Preparation
+from capsjax.data.survey import survey
 from capsjax.errors import CapsjaxError
 from capsjax.features import banks, extraction, store
-from capsjax.features.store import featurise, load_features, pack
+from capsjax.features.front_end import FrontEnd
+from capsjax.features.store import pack
+from capsjax.features.table import feature_set
 
 SPEEDS = (1.0, 0.9, 1.1)
+
+
+def front_end(features, prepared, version=Preparation.version):
+    return FrontEnd(features, feature_set(features), Preparation(prepared, version))
+
+
+def featurise(audios, features, prepared, speed=1.0):
+    return list(front_end(features, prepared).frames(audios, (speed,)))
+
+
+def load_features(clips, found, features, prepared, speeds=(1.0,), **version):
+    return store.load_features(clips, found, front_end(features, prepared, **version), speeds[1:])
 
 
 @pytest.fixture
@@ -26,7 +44,8 @@ def corpus(tmp_path, cache, voice):
     paths = [tmp_path / f"{index}.wav" for index in range(3)]
     for index, path in enumerate(paths):
         soundfile.write(path, np.pad(voice(150 + 30 * index, 0.3 + index / 7), 1000), 16_000)
-    return paths, [digest(read_audio(path)) for path in paths]
+    clips = [Clip(path.stem, path, "") for path in paths]
+    return clips, survey(Corpus("three", tuple(clips)))
 
 
 def entries(cache):
@@ -46,9 +65,9 @@ def test_pack_shares_its_memory_with_jax():
 @pytest.mark.parametrize("prepared", [True, False])
 def test_the_store_holds_what_featurise_gives(corpus, prepared):
     loaded = load_features(*corpus, "cenn107", prepared, SPEEDS)
-    for index, path in enumerate(corpus[0]):
+    for index, clip in enumerate(corpus[0]):
         for variant, speed in enumerate(SPEEDS):
-            [expected] = featurise([read_audio(path)], "cenn107", prepared, speed)
+            [expected] = featurise([read_audio(clip.path)], "cenn107", prepared, speed)
             np.testing.assert_array_equal(loaded.clip(index, variant), expected)
 
 
@@ -60,11 +79,11 @@ def test_a_faster_variant_is_shorter_and_higher(corpus):
 
 
 def test_a_warm_cache_needs_no_audio_and_follows_the_clips_order(corpus):
-    paths, digests = corpus
-    cold = load_features(paths, digests, "cenn107", True)
-    for path in paths:
-        path.unlink()
-    warm = load_features(paths[:0:-1], digests[:0:-1], "cenn107", True)
+    clips, found = corpus
+    cold = load_features(clips, found, "cenn107", True)
+    for clip in clips:
+        clip.path.unlink()
+    warm = load_features(clips[:0:-1], found, "cenn107", True)
     np.testing.assert_array_equal(warm.frames, np.concatenate([cold.clip(2), cold.clip(1)]))
 
 
@@ -73,17 +92,10 @@ def test_every_setting_has_its_own_entries(corpus, cache, monkeypatch):
     load_features(*corpus, "cenn107", True, (1, 0.9))
     load_features(*corpus, "cenn107", False)
     load_features(*corpus, "mfcc39", True)
-    monkeypatch.setattr(store, "PREPARATION_VERSION", -1)
+    load_features(*corpus, "cenn107", True, version=1)
+    monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(device_kind="NVIDIA H100")])
     load_features(*corpus, "cenn107", True)
-    assert len(entries(cache)) == 3 * 5
-
-
-def test_progress_counts_each_clip_once(corpus):
-    paths, digests = corpus
-    load_features(paths[:1], digests[:1], "cenn107", True, SPEEDS)
-    steps = []
-    load_features(paths, digests, "cenn107", True, SPEEDS, on_progress=steps.append)
-    assert steps == [1, 1, 1]
+    assert len(entries(cache)) == 3 * 6
 
 
 @pytest.mark.parametrize(
@@ -109,16 +121,16 @@ def test_a_damaged_entry_is_computed_again(corpus, cache, damage):
 
 
 def test_audio_that_changed_is_an_error_and_is_not_cached(corpus, cache, voice):
-    paths, digests = corpus
-    soundfile.write(paths[0], voice(300), 16_000)
+    clips, found = corpus
+    soundfile.write(clips[0].path, voice(300), 16_000)
     with pytest.raises(CapsjaxError, match=r"0\.wav.*changed"):
-        load_features(paths[:1], digests[:1], "cenn107", True)
+        load_features(clips[:1], found, "cenn107", True)
     assert not entries(cache)
 
 
 def test_an_unwritable_cache_warns_and_changes_nothing(corpus, monkeypatch):
     expected = load_features(*corpus, "cenn107", True, SPEEDS)
-    monkeypatch.setenv("CAPSJAX_CACHE", str(corpus[0][0]))
+    monkeypatch.setenv("CAPSJAX_CACHE", str(corpus[0][0].path))
     with pytest.warns(UserWarning, match="Cannot write to the cache"):
         loaded = load_features(*corpus, "cenn107", True, SPEEDS)
     np.testing.assert_array_equal(loaded.frames, expected.frames)
@@ -126,9 +138,9 @@ def test_an_unwritable_cache_warns_and_changes_nothing(corpus, monkeypatch):
 
 def test_memory_holds_the_frames_once(corpus, monkeypatch):
     monkeypatch.setattr(extraction, "GROUP_SAMPLES", 2**17)
-    featurise([read_audio(corpus[0][0])], "cenn107", False)  # compiling is not counted
+    featurise([read_audio(corpus[0][0].path)], "cenn107", False)  # compiling is not counted
     tracemalloc.start()
-    loaded = load_features(corpus[0] * 150, corpus[1] * 150, "cenn107", False)
+    loaded = load_features(corpus[0] * 150, corpus[1], "cenn107", False)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.3 * loaded.frames.nbytes

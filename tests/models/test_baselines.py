@@ -23,8 +23,8 @@ LABELS = np.array([2, 0])
 def built(name, **fields):
     """A module and random weights, since some start at zero and would hide a fault."""
     module = MODELS[name].architecture(classes=CLASSES, **fields)
-    labels = [LABELS] if hasattr(module, "objective") else []
-    init = partial(module.init, train=False, method="objective" if labels else None)
+    labels = [np.eye(CLASSES)[LABELS]] if hasattr(module, "soft_objective") else []
+    init = partial(module.init, train=False, method="soft_objective" if labels else None)
     shapes = jax.eval_shape(init, jax.random.key(0), FRAMES, MASK, *labels)
     rng = np.random.default_rng(1)
 
@@ -89,7 +89,9 @@ def test_the_autoencoder_rebuilds_real_frames_only():
     module, variables = built("autoencoder", width=16, code=7, reconstruction_weight=2.0)
     variables["params"]["output"] = jax.tree.map(np.zeros_like, variables["params"]["output"])
     frames = np.where(MASK[..., None], FRAMES, np.nan)
-    loss, logits = forward(module, variables, frames, labels=LABELS, method="objective")
+    loss, logits = forward(
+        module, variables, frames, targets=np.eye(CLASSES)[LABELS], method="soft_objective"
+    )
     cross_entropy = -jax.nn.log_softmax(logits)[np.arange(BATCH), LABELS]
     np.testing.assert_allclose(loss - cross_entropy, 2 * np.nanmean(frames**2, (1, 2)), rtol=1e-4)
 

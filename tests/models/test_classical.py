@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 
 import capsjax
 from capsjax.errors import CapsjaxError
+from capsjax.models.classical import solve
 from capsjax.models.table import MODELS
 
 CLASSES, SEED = 5, 3
@@ -36,7 +37,7 @@ def clips(count, seen, seed):
 
 def fitted(name, seen=range(CLASSES), count=90, seed=SEED, **settings):
     module = MODELS[name].architecture(classes=CLASSES, **settings)
-    return module, MODELS[name].fit(module, *clips(count, seen, seed=1)[1:], seed)
+    return module, solve(module, *clips(count, seen, seed=1)[1:], seed)
 
 
 def logits(module, variables, frames):
@@ -93,7 +94,7 @@ def test_zeros_appended_to_match_a_larger_fold_change_nothing(name):
 @pytest.mark.parametrize("name", PAPER)
 def test_marked_deterministic_exactly_when_the_seed_is_unused(name):
     same = jax.tree.map(np.array_equal, fitted(name, seed=0)[1], fitted(name, seed=1)[1])
-    assert jax.tree.all(same) == MODELS[name].deterministic
+    assert jax.tree.all(same) == MODELS[name].architecture.deterministic
 
 
 def test_all_clips_vote_when_there_are_too_few_neighbours():
@@ -125,3 +126,14 @@ def test_the_probe_answers_as_ridge_regression_does(seen):
     reference.fit(*clips(90, seen, seed=1)[1:])
     frames, vectors, _ = clips(40, seen, seed=2)
     assert (logits(module, variables, frames).argmax(1) == reference.predict(vectors)).all()
+
+
+@pytest.mark.parametrize("name", ["svm", "mlp", "knn", "nb", "probe"])
+def test_weights_raise_the_recall_of_a_rare_class(name):
+    module, (_, vectors, labels) = MODELS[name].architecture(CLASSES), clips(300, [0] * 9 + [1], 1)
+    rare, _, _ = clips(200, [1], seed=2)
+    plain, weighted = (
+        logits(module, solve(module, vectors, labels, SEED, weights), rare)[:, :2].argmax(1).mean()
+        for weights in (None, np.where(labels, 5, 5 / 9))
+    )
+    assert weighted > plain

@@ -1,3 +1,5 @@
+import inspect
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -85,4 +87,4 @@ def test_gradients_are_zero_at_zero_and_under_padding(fill, real):
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
-        route(*arguments)
+        inspect.unwrap(route)(*arguments)  # as users have it, without the check of annotations

@@ -7,8 +7,10 @@ import pytest
 
 from capsjax.data.corpus import Clip
 from capsjax.data.tables import write_table
+from capsjax.evaluation.prediction_tables import prediction_rows
+from capsjax.evaluation.predictions import Predictions
+from capsjax.evaluation.scoring import score
 from capsjax.files import write_json
-from capsjax.runs.outcomes import Outcomes, score, write_predictions
 from capsjax.runs.run import Run
 
 
@@ -25,11 +27,15 @@ def invent_run(like, folder, classes, seeds=3, clips=40, speakers=4, folds=1, di
     odds = np.exp(evidence + 0.5 * random.normal(size=(len(seeds), *evidence.shape)))
     odds[list(diverged)] = np.nan
     each = np.float32(odds / odds.sum(-1)[..., None])
-    outcomes = Outcomes(tested, fold_of, seeds, classes, each, np.nanmean(each, axis=0), None)
-    write_predictions(folder / "predictions.csv", outcomes)
+    outcomes = Predictions(tested, fold_of, np.array(seeds), classes, each)
+    write_table(folder / "predictions.csv", *prediction_rows(outcomes))
     write_json(folder / "metrics.json", like.metrics | score(outcomes))
     write_json(folder / "costs.json", like.costs)
-    rows = ((c.id, c.speaker, c.label, f, "test") for c, f in zip(tested, fold_of, strict=True))
+    rows = (
+        (c.id, c.speaker, c.label, fold, "test" if own == fold else "unused")
+        for fold in range(folds)
+        for c, own in zip(tested, fold_of, strict=True)
+    )
     write_table(folder / "split.csv", ("id", "speaker", "label", "fold", "role"), rows)
 
     first = like.history.query("fold == 0 and seed == 0")
@@ -40,10 +46,10 @@ def invent_run(like, folder, classes, seeds=3, clips=40, speakers=4, folds=1, di
         rows += noisy.assign(fold=fold, seed=seed, **kept).itertuples(index=False)
     write_table(folder / "history.csv", list(first), rows)
 
-    sizes = {role: counts[:1] * folds for role, counts in like.config.data.sizes.items()}
+    sizes = {"test": np.bincount(fold_of), "unused": clips - np.bincount(fold_of)}
     data = replace(like.config.data, classes=classes, sizes=sizes, name=f"{tag}corpus")
-    config = replace(like.config, settings=replace(like.config.settings, seeds=seeds), data=data)
-    return Run(folder, config, like.model)
+    config = replace(like.config, seeds=seeds, data=data)
+    return Run(folder, config)
 
 
 @pytest.fixture

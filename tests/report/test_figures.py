@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from sklearn.metrics import roc_auc_score
 
 from capsjax.report import figures
-from capsjax.report.answers import answers_of
+from capsjax.report.answers import answers_of, least_stable
 from capsjax.report.comparison_figures import (
     compression_figure,
     reproducibility_figure,
@@ -69,7 +69,7 @@ def test_the_least_stable_clips_are_named(invented):
     repeats = run.predictions.groupby("id")["predicted"].agg(lambda x: x.value_counts().max())
     named = [label.get_text() for label in figures.stability_figure(run).axes[2].get_yticklabels()]
     assert list(repeats[named]) == sorted(repeats)[:12]
-    assert len(answers_of(invented(EIGHT, seeds=1)).least_stable()) == 0
+    assert len(least_stable(answers_of(invented(EIGHT, seeds=1)))) == 0
 
 
 @pytest.mark.parametrize("sizes", [{"seeds": 1}, {"seeds": 50, "clips": 400, "speakers": 90}])
@@ -83,12 +83,13 @@ def test_a_figure_that_a_run_lacks_says_why(invented, tiny_run):
     with pytest.raises(NothingToDraw, match="no speakers"):
         figures.speakers_figure(invented(("a", "b"), speakers=0))
     with pytest.raises(NothingToDraw, match="no epochs"):
-        figures.curves_figure(replace(tiny_run, model=replace(tiny_run.model, fit=print)))
+        figures.curves_figure(replace(tiny_run, config=replace(tiny_run.config, stepwise=False)))
 
 
 def test_synthetic_speech_is_labelled(tiny_run):
     data = replace(tiny_run.config.data, synthetic=True)
     synthetic = replace(tiny_run, config=replace(tiny_run.config, data=data))
+    synthetic.metrics["synthetic"] = True
     assert figures.counts_figure(tiny_run).get_suptitle() == ""
     assert figures.counts_figure(synthetic).get_suptitle() == "Synthetic speech"
     assert scores_figure({"a": tiny_run, "b": synthetic}).get_suptitle() == "Synthetic speech"

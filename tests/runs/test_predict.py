@@ -9,10 +9,10 @@ import soundfile
 
 from capsjax import CapsjaxError
 from capsjax.data.sources import open_corpus
+from capsjax.evaluation.predictions import predict_clips
+from capsjax.evaluation.scoring import score
 from capsjax.metrics.calibration import tempered
-from capsjax.report.tables import caveats
-from capsjax.runs.outcomes import outcomes_of, score
-from capsjax.runs.predict import predict
+from capsjax.report.summary import caveats
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,8 @@ def test_the_answer_is_the_mean_of_all_models(tiny_run, clip):
 
 
 def test_each_folds_mean_is_calibrated_by_its_own_temperature(tiny_run, clip):
-    temperatures = tiny_run.metrics["calibration"]["temperatures"]
+    tiny_run, temperatures = replace(tiny_run), [0.5, 3.0]
+    tiny_run.metrics["calibration"]["temperatures"] = temperatures
     means = [shares(tiny_run.predict(clip.path, fold=f, uncalibrated=True)) for f in (0, 1)]
     expected = np.mean(list(map(tempered, means, temperatures)), axis=0)
     np.testing.assert_allclose(shares(tiny_run.predict(clip.path)), expected, atol=1e-6)
@@ -86,11 +87,31 @@ def test_a_diverged_seed_is_named_and_in_no_figure(tiny_run, clip):
     def spoil(leaf):
         return np.where(np.arange(2).reshape(1, 2, *[1] * (leaf.ndim - 2)), leaf, np.float32("nan"))
 
-    trained = replace(tiny_run.trained, variables=jax.tree.map(spoil, tiny_run.trained.variables))
-    result = predict(trained, [clip.path])
-    assert "seed 0 of fold 1" in result.notes[1]
-    assert result.rows == predict(tiny_run.trained, [clip.path], seed=1).rows
+    run, weights = replace(tiny_run), tiny_run.ensemble.weights
+    spoiled = weights.replace(variables=jax.tree.map(spoil, weights.variables))
+    vars(run)["ensemble"] = replace(tiny_run.ensemble, weights=spoiled)
+    with pytest.warns(UserWarning, match="seed 0 of fold [01]"):
+        assert run.predict(clip.path).equals(tiny_run.predict(clip.path, seed=1))
 
-    metrics = score(outcomes_of(trained, [clip], [np.ones((9, 107), "f4")], np.array([0])))
+    metrics = score(predict_clips(run.ensemble, [clip], [np.ones((9, 107), "f4")], np.array([0])))
     assert metrics["accuracy"]["per_seed"] == [None, metrics["accuracy"]["mean"]]
     assert "seed 0" in caveats(metrics | {"deterministic": False})[0]
+
+
+def test_a_tables_segments_are_predicted_in_its_order(tiny_run, tiny_corpus, tmp_path):
+    clips = open_corpus(tiny_corpus).clips[:3]
+    parts = [np.resize(soundfile.read(clip.path)[0], 24_000) for clip in clips]
+    soundfile.write(tmp_path / "call.wav", np.concatenate(parts), 16_000)
+    (tmp_path / "a.csv").write_text("wav,start,end\ncall.wav,3,4.5\ncall.wav,0,1.5\ncall.wav,9,10")
+    with pytest.warns(UserWarning, match="call.wav"):
+        table = tiny_run.predict(tmp_path / "a.csv")
+    assert table[["start", "end"]].to_numpy().tolist() == [[3, 4.5], [0, 1.5]]
+    expected = tiny_run.predict([parts[2], parts[0]], sample_rate=16_000)
+    np.testing.assert_allclose(shares(table), shares(expected), atol=1e-5)
+    assert tiny_run.predict(table).equals(table)
+
+
+def test_a_file_that_was_cut_short_is_named(tiny_run, clip, tmp_path):
+    (tmp_path / "cut.wav").write_bytes(clip.path.read_bytes()[:20_000])
+    with pytest.warns(UserWarning, match="cut.wav: "):
+        assert len(tiny_run.predict(tmp_path / "cut.wav")) == 1

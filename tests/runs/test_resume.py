@@ -7,7 +7,7 @@ import pytest
 
 import capsjax
 from capsjax import CapsjaxError
-from capsjax.runs import checkpoints, fit
+from capsjax.runs import checkpoints, recorder
 
 
 def damage(checkpoint):
@@ -32,7 +32,7 @@ def interrupted(tiny_corpus, tiny_options, tmp_path, monkeypatch):
         save(path, tree)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fit, "SECONDS_BETWEEN_SAVES", 0)
+        patch.setattr(recorder, "SECONDS_BETWEEN_SAVES", 0)
         patch.setattr(checkpoints, "_write", save)
         with pytest.raises(CapsjaxError, match=r"cannot be written.*No space left"):
             train()
@@ -51,10 +51,19 @@ def test_a_stopped_run_ends_like_an_unbroken_one(damaged, interrupted, tiny_run,
     assert not checkpoints.saved_epochs(tmp_path, "resume")
 
 
+def test_arrays_are_resumed_by_name(interrupted, tiny_run, tmp_path, capsys):
+    path = tmp_path / "checkpoints" / "resume-00002"
+    tree = checkpoints.load(path)
+    tree["state"]["learning_rat"] = tree["state"].pop("learning_rate")
+    checkpoints.save(path, tree)
+    assert interrupted().history.equals(tiny_run.history)
+    assert "holds other arrays" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("harm", [damage, lambda path: (path / "sha256.json").write_text("[")])
 def test_a_damaged_checkpoint_gives_a_message(harm, tiny_run, tmp_path):
     path = tmp_path / "epoch-00004"
-    checkpoints.save(path, {"variables": tiny_run.trained.variables})
+    checkpoints.save(path, {"variables": tiny_run.ensemble.weights.variables})
     harm(path)
     with pytest.raises(CapsjaxError, match="is damaged"):
         checkpoints.load(path)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import capsjax
-from capsjax.runs.config import FORMAT_VERSION
+from capsjax.runs.config_file import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 SECONDS = np.arange(12_000) / 16_000

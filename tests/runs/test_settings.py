@@ -1,34 +1,52 @@
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+import flax.linen as nn
+import jax
+import numpy as np
 import pytest
 
+import capsjax
+from capsjax import CapsjaxError
+from capsjax.config import choices
+from capsjax.config.computation import program_hash
+from capsjax.config.module_check import example_fold
+from capsjax.config.options import Options, from_keywords
+from capsjax.config.presets import with_preset
+from capsjax.config.settings import architecture_of, configured, refuse_idle
 from capsjax.data.corpus import Clip, Corpus
-from capsjax.models.table import named_model
-from capsjax.runs.options import Options, with_preset
-from capsjax.runs.settings import model_name, resolve
+from capsjax.models.classical import Classical
+from capsjax.models.table import MODELS
+from capsjax.nn import masked_mean
+from capsjax.nn.linear import Dense
 
 
-def settings_of(speakers=4, sentences=3, **keywords):
+def corpus_of(speakers=4, sentences=3):
     clips = [
-        Clip(f"{speaker}-{text}", Path(), "ab"[text % 2], str(speaker), str(text))
-        for speaker in range(speakers)
+        Clip(f"{who}-{text}", Path(), "ab"[text % 2], str(who), str(text), votes={"a": 1})
+        for who in range(speakers)
         for text in range(sentences)
     ]
-    options = with_preset(Options(**keywords))
-    name = model_name(options, None)
-    return resolve(options, name, named_model(name), Corpus("toy", tuple(clips)))
+    return Corpus("toy", tuple(clips))
 
 
-def test_a_preset_gives_way_to_other_flags():
-    paper = settings_of(preset="cenn-paper")
-    assert (paper.model, paper.split.kind, paper.recipe.epochs, len(paper.seeds)) == (
-        "cenn",
-        "random",
-        500,
-        10,
-    )
-    changed = settings_of(preset="cenn-paper", split="speaker", set=("epochs=3",))
-    assert (changed.split.kind, changed.recipe.epochs) == ("speaker", 3)
+def chosen(**keywords):
+    options = with_preset(from_keywords(**keywords))
+    model = choices.choose_model(options.model)
+    features = choices.choose_front_end(options, model).features
+    trainer, uses = configured(model, options, features, corpus_of())
+    refuse_idle([uses])
+    return trainer, features
+
+
+def test_a_preset_gives_way_to_other_flags_and_is_unweighted():
+    paper, _ = chosen(preset="cenn-paper")
+    assert (paper.recipe.epochs, paper.recipe.class_weighting) == (500, False)
+    changed, _ = chosen(preset="cenn-paper", set=("epochs=3", "class_weighting=true"))
+    assert (changed.recipe.epochs, changed.recipe.class_weighting) == (3, True)
+    assert not chosen(preset="dclstm-paper", model="svm")[0].recipe.class_weighting
+    assert chosen(model="svm")[0].recipe.class_weighting
 
 
 @pytest.mark.parametrize(
@@ -36,18 +54,101 @@ def test_a_preset_gives_way_to_other_flags():
     [(24, 2, "speaker", 10), (91, 12, "speaker-text", 31), (10, 10, "speaker-text", None)],
 )
 def test_the_dclstm_preset_follows_the_papers_splits(speakers, sentences, kind, tested):
-    split = settings_of(speakers, sentences, preset="dclstm-paper").split
+    options = with_preset(Options(preset="dclstm-paper"))
+    split = choices.choose_split(options, corpus_of(speakers, sentences))
     assert (split.kind, split.test_speakers) == (kind, tested)
 
 
 def test_settings_are_read_as_people_write_them():
-    settings = settings_of(
-        set=("attention=false", "speeds=0.9,1.1", "learning_rate=1e-3", "complexity_norm=2")
-    )
-    assert settings.architecture["attention"] is False
-    recipe = settings.recipe
+    typed = ("attention=false", "speeds=0.9,1.1", "learning_rate=1e-3", "complexity_norm=2")
+    values = {"attention": np.False_, "speeds": [0.9, 1.1], "complexity_norm": np.int64(2)}
+    trainer, _ = chosen(set=typed)
+    assert trainer == chosen(**values, learning_rate=1e-3)[0] and trainer.module.attention is False
+    recipe = trainer.recipe
     assert (recipe.speeds, recipe.learning_rate, recipe.complexity_norm) == ((0.9, 1.1), 1e-3, 2.0)
 
 
 def test_dclstm_gets_its_tracks_with_any_features():
-    assert settings_of(model="dclstm", features="lpc").features == "lpc+prosody"
+    assert chosen(model="dclstm", features="lpc")[1].size == 122
+
+
+def test_a_field_may_be_a_function_or_none(tiny_corpus, tmp_path):
+    class Own(nn.Module):
+        classes: int
+        activation: Callable = nn.relu
+        hidden: int | None = 4
+
+        @nn.compact
+        def __call__(self, frames, mask, train):
+            x = self.activation(masked_mean(frames, mask))
+            return nn.Dense(self.classes)(nn.Dense(self.hidden)(x) if self.hidden else x)
+
+    fields = {"activation": nn.tanh, "hidden": None}
+    run = capsjax.train(tiny_corpus, Own, seeds=1, epochs=1, out=tmp_path, **fields)
+    assert run.costs["parameters"] == 108 * 3
+    with pytest.raises(CapsjaxError, match="was a function"):
+        capsjax.load(tmp_path, Own)
+    assert capsjax.load(tmp_path, Own, activation=nn.tanh).ensemble.module.hidden is None
+
+
+def test_a_dense_layers_precision_reaches_its_product():
+    layer, x = Dense(3, precision="highest"), np.ones((2, 4), "f4")
+    program = jax.make_jaxpr(layer.init_with_output)(jax.random.key(0), x)
+    assert "HIGHEST" in str(program)
+
+
+def another(name, value):
+    special = {"compression": 0.25, "speeds": (0.9,), "calibration_folds": 2, "heads": 1}
+    if name in special or isinstance(value, bool):
+        return special.get(name, not value)
+    if isinstance(value, tuple):
+        return value[:1]
+    return value + 2 if isinstance(value, int) else value / 2 or 0.25
+
+
+def effect(**keywords):
+    trainer, features = chosen(**keywords)
+    # Models that differ only in what happens outside the traced program.
+    outside = [trainer.recipe.calibration_folds, trainer.recipe.speeds]
+    if isinstance(trainer.module, Classical):
+        return *outside, trainer.recipe.class_weighting, trainer.module.estimator(0).get_params()
+    features = replace(features, size=6)
+    return *outside, program_hash(trainer, example_fold(trainer, features, 2))
+
+
+SWITCHED_OFF = {"attention": False, "capsules": False, "adaptive_loss": False}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "base"), [*((name, {}) for name in MODELS), ("cenn", SWITCHED_OFF)], ids=str
+)
+def test_every_field_takes_effect_or_is_refused(name, base):
+    trainer, _ = chosen(model=name, **base)
+    usual = effect(model=name, **base)
+    for field, value in (vars(trainer.recipe) | architecture_of(trainer.module)).items():
+        try:
+            changed = effect(model=name, **base | {field: another(field, value)})
+        except CapsjaxError as error:
+            assert any(text in str(error) for text in ("no effect", "no capsules")), field
+        else:
+            # The adaptive loss has already turned validation on.
+            assert changed != usual or (field == "validation" and trainer.recipe.adaptive_loss), (
+                field
+            )
+
+
+@pytest.mark.parametrize(
+    ("keywords", "reason"),
+    [
+        ({"model": "svm", "label_smoothing": 0.1}, "takes no steps"),
+        ({"model": "cenn-plus", "window": 32}, "one frame a clip"),
+        ({"model": "cnn", "l2_strength": 0.1}, "adaptive_loss is off"),
+        ({"validation": False}, "adaptive_loss needs it"),
+        ({"attention": False, "heads": 2}, "attention is off"),
+        ({"fine_tune_rate": 0.5}, "compression is 0"),
+    ],
+)
+def test_a_setting_with_no_effect_is_refused_with_the_reason(keywords, reason):
+    with pytest.raises(CapsjaxError, match=f"would have no effect: .*{reason}"):
+        chosen(**keywords)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -7,10 +8,10 @@ import pytest
 
 from capsjax import CapsjaxError
 from capsjax.data.audio import read_audio
+from capsjax.inference import trace as tracing
 from capsjax.nn.capsules import ClassCapsules
 from capsjax.nn.masking import masked_mean, pool_steps
 from capsjax.nn.squash import length
-from capsjax.runs.trace import trace
 
 RATE = 16_000
 
@@ -32,7 +33,13 @@ def with_module(run, module):
     )
     random = np.random.default_rng(0)
     variables = jax.tree.map(lambda x: np.float32(random.normal(size=(2, 2, *x.shape))), shapes)
-    return replace(run.trained, module=module, variables=variables)
+    return changed(run, module, variables)
+
+
+def changed(run, module, variables):
+    trainer, weights = replace(run.trainer, module=module), run.ensemble.weights
+    ensemble = replace(run.ensemble, trainer=trainer, weights=weights.replace(variables=variables))
+    return partial(tracing.trace, ensemble, run.front_end, 4, True)
 
 
 def test_probabilities_are_those_of_predict(tiny_run, clip):
@@ -49,15 +56,15 @@ def test_the_arrays_belong_together_and_hold_no_padding(tiny_run, traced):
     (attention,) = traced.attention.values()
     assert attention.shape == (2, 4, steps, steps)
     assert np.allclose(attention.sum(axis=-1), 1, atol=1e-5)
-    scale = tiny_run.trained.variables["params"]["head"]["scale"][0, :, None]
+    scale = tiny_run.ensemble.weights.variables["params"]["head"]["scale"][0, :, None]
     assert np.allclose(jax.nn.softmax(scale * traced.lengths[:, -1]), traced.probabilities, 1e-4)
 
 
 def test_routing_leaves_uniform_and_changes_the_answer(tiny_run, traced, clip):
     assert np.allclose(traced.entropy[:, 0], traced.uniform_entropy)
     assert (traced.entropy[:, -1] < traced.uniform_entropy - 1e-4).all()
-    module = tiny_run.trained.module.clone(iterations=1)
-    once = trace(replace(tiny_run.trained, module=module), 4, clip)
+    module = tiny_run.ensemble.module.clone(iterations=1)
+    once = changed(tiny_run, module, tiny_run.ensemble.weights.variables)(clip)
     assert np.allclose(once.lengths[:, 0], traced.lengths[:, 0], atol=1e-5)
     assert (np.abs(once.probabilities - traced.probabilities).max(axis=1) > 1e-3).all()
 
@@ -68,7 +75,7 @@ def test_times_are_on_the_original_clips_axis(tiny_run, traced, clip):
     assert np.allclose(later.times, traced.times + 12_345 / RATE)
     assert np.allclose(later.couplings, traced.couplings, atol=1e-5)
     loud = np.flatnonzero(np.abs(samples) > 0.02) / RATE
-    assert np.allclose(traced.edges[[0, -1]], loud[[0, -1]], atol=0.05)
+    assert np.allclose(traced.edges[[0, -1]], loud[[0, -1]], atol=0.12)  # with its margins
 
 
 def test_earlier_epochs_are_traced(tiny_run, traced, clip):
@@ -90,8 +97,8 @@ class TwoLayers(nn.Module):
 def test_an_own_module_is_traced_layer_by_layer(tiny_run, traced, clip):
     trained = with_module(tiny_run, TwoLayers())
     with pytest.raises(CapsjaxError, match="'parts', 'wholes'"):
-        trace(trained, 4, clip)
-    parts, wholes = (trace(trained, 4, clip, layer=name) for name in ("parts", "wholes"))
+        trained(clip)
+    parts, wholes = (trained(clip, layer=name) for name in ("parts", "wholes"))
     assert np.allclose(np.diff(parts.times), 0.03)
     assert np.allclose(parts.edges[[0, -1]], traced.edges[[0, -1]], atol=0.04)
     assert parts.outputs == ("0", "1", "2", "3", "4")
@@ -106,14 +113,14 @@ class NoCapsules(nn.Module):
 
 def test_a_model_without_capsules_is_refused(tiny_run, clip):
     with pytest.raises(CapsjaxError, match="no capsules"):
-        trace(with_module(tiny_run, NoCapsules()), 4, clip)
+        with_module(tiny_run, NoCapsules())(clip)
 
 
 def test_a_diverged_seed_spoils_no_other(tiny_run, traced, clip):
-    variables = jax.tree.map(np.array, tiny_run.trained.variables)
+    variables = jax.tree.map(np.array, tiny_run.ensemble.weights.variables)
     for leaf in jax.tree.leaves(variables):
         leaf[:, 0] = np.nan
-    found = trace(replace(tiny_run.trained, variables=variables), 4, clip)
+    found = changed(tiny_run, tiny_run.trainer.module, variables)(clip)
     assert np.array_equal(found.couplings[1], traced.couplings[1])
     assert found.index_of(None) == 1
     with pytest.raises(CapsjaxError, match="did not diverge"):

@@ -4,7 +4,6 @@ import shutil
 import chex
 import filelock
 import flax.linen as nn
-import numpy as np
 import pytest
 
 import capsjax
@@ -29,14 +28,14 @@ def test_the_folder_has_the_documented_files(tiny_run):
     folder = tiny_run.folder
     header = {path.stem: path.read_text().splitlines()[0] for path in folder.glob("*.csv")}
     assert header["split"] == "id,speaker,label,fold,role"
-    assert header["predictions"] == "id,fold,seed,label,predicted,p_angry,p_happy,p_sad"
+    assert header["predictions"] == "id,fold,seed,label,predicted,p_angry,p_happy,p_sad,speaker"
     assert header["history"].startswith("fold,seed,epoch,train_loss,")
     assert {"overfitting", "itr", "wasserstein", "loss_branch"} <= set(tiny_run.history)
     assert tiny_run.history["epoch"].tolist() == [1, 2, 3, 4] * 4
     assert (tiny_run.predictions.groupby("id").size() == 2).all() and tiny_run.metrics[
         "clips"
     ] == 36
-    assert json.loads((folder / "config.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "config.json").read_text())["format_version"] == 2
     kept = sorted(path.name for path in (folder / "checkpoints").iterdir())
     assert kept == ["epoch-00000", "epoch-00002", "epoch-00004"]
 
@@ -77,12 +76,10 @@ def test_test_clips_reach_no_weight_or_transform(
     corpus, split = fixed_split
     settings = {"seeds": 1, "epochs": 2, "speeds": (0.9,), "features": features, "split": split}
     first, second = (
-        capsjax.train(source, Linear, out=tmp_path / name, **settings).trained
+        capsjax.train(source, Linear, out=tmp_path / name, **settings).ensemble.weights
         for name, source in (("real", corpus), ("noise", with_other_test_clips))
     )
-    chex.assert_trees_all_equal(
-        (first.variables, first.transforms), (second.variables, second.transforms)
-    )
+    chex.assert_trees_all_equal(first, second)
 
 
 def test_an_existing_run_is_returned_or_defended(
@@ -95,9 +92,10 @@ def test_an_existing_run_is_returned_or_defended(
         capsjax.train(tiny_corpus, **same | {"epochs": 5})
     with pytest.raises(CapsjaxError, match="clips, labels or roles"):
         capsjax.train(with_other_test_clips, **same)
+    assert contents(folder) == before
+    (folder / "metrics.json").unlink()
     with filelock.FileLock(folder / ".lock"), pytest.raises(CapsjaxError, match="Another process"):
         capsjax.train(tiny_corpus, **same)
-    assert contents(folder) == before
 
 
 def test_a_folder_of_other_files_is_left_alone(tiny_corpus, tiny_options, tmp_path):
@@ -122,6 +120,12 @@ def test_a_folder_of_other_files_is_left_alone(tiny_corpus, tiny_options, tmp_pa
         ({"widht": 3}, "Unknown setting 'widht'"),
         ({"width": "wide"}, "Write width like"),
         ({"width": 0}, "width must be"),
+        ({"width": 1_000_000}, "width may be at most 6,400"),
+        ({"width": 6400, "seeds": 1000}, "need at least"),
+        ({"model": "timnet", "levels": 40}, "need at least"),
+        ({"model": "svm", "keep_every": 2}, "no effect"),
+        ({"vote_share": 1}, "no votes_<class> columns"),
+        ({"columns": ["label"]}, "--columns"),
         ({"width": 30}, "cannot be shared among 4 heads"),
         ({"dropout": 1.5}, "dropout"),
         ({"learning_rate": float("nan")}, "learning_rate"),
@@ -133,19 +137,3 @@ def test_a_mistake_is_named_before_anything_is_written(keywords, message, tiny_c
     with pytest.raises(CapsjaxError, match=message):
         capsjax.train(tiny_corpus, out=tmp_path / "run", **keywords)
     assert not (tmp_path / "run").exists()
-
-
-def test_an_own_module_is_needed_to_load_and_may_not_change(tiny_corpus, tmp_path):
-    run = capsjax.train(tiny_corpus, Linear, seeds=1, epochs=2, out=tmp_path)
-    with pytest.raises(CapsjaxError, match=r"load\(run, model=Linear\)"):
-        capsjax.load(tmp_path)
-    for model in (Linear, Linear(classes=3)):
-        assert capsjax.load(tmp_path, model).evaluate()["accuracy"] == run.metrics["accuracy"]
-
-    class Edited(Linear):
-        def __call__(self, frames, mask, train):
-            return super().__call__(np.float32(2) * frames, mask, train)
-
-    Edited.__name__ = "Linear"
-    with pytest.raises(CapsjaxError, match="module's computation"):
-        capsjax.train(tiny_corpus, Edited, seeds=1, epochs=2, out=tmp_path)

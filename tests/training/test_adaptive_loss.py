@@ -9,8 +9,6 @@ from capsjax.metrics.data_terms import DataTerms
 from capsjax.metrics.diagnostics import Errors
 from capsjax.models.recipe import Recipe
 from capsjax.training.adaptive_loss import Branch, choose_branch, diagnose_weights, penalty
-from capsjax.training.batches import central_batch
-from capsjax.training.epoch import initial_state, train_step
 
 DATA = DataTerms(complexity=0.1, imbalance=0.5, diversity=0.5, shift=0.2)
 RECIPE = Recipe(l2_strength=0.1, complexity_scale=1.0, complexity_norm=2)
@@ -48,12 +46,11 @@ def test_itr_has_a_gradient_and_is_bounded_where_its_divisor_crosses_zero():
 
 
 def test_seeds_take_different_branches_in_one_vmapped_step(toy):
-    clips, task = jax.device_put((toy.clips, jax.tree.map(lambda x: x[0], toy.tasks([0]))))
+    key = jax.random.key(0)
 
     def first_moment(branch):
-        state = initial_state(toy.plan, clips, task)._replace(branch=branch)
-        batch = central_batch(clips, jnp.arange(4), task.fold.transform, 16)
-        state, _ = train_step(toy.plan, task, jax.random.key(0), state, batch)
+        state = toy.trainer.init(key, toy.fold).replace(branch=branch)
+        state, _ = toy.trainer.step(key, state, toy.fold)
         return state.optimiser[1][0].mu["head"]
 
     moments = jax.device_get(jax.jit(jax.vmap(first_moment))(jnp.array([0, 2, 0])))

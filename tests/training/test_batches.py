@@ -19,9 +19,9 @@ def test_an_epoch_shows_every_clip_and_no_padding():
 
 
 def test_a_window_is_a_stretch_of_its_own_clip(toy):
-    clips = jax.device_put(toy.clips)
+    clips = jax.device_put(toy.folds[0].clips)
     batch = jax.device_get(
-        training_batch(jax.random.key(0), clips, jnp.arange(23), UNCHANGED, toy.plan.recipe)
+        training_batch(jax.random.key(0), clips, jnp.arange(23), UNCHANGED, toy.trainer.recipe)
     )
     offsets = set()
     for index, (frames, mask) in enumerate(zip(batch.frames, batch.mask, strict=True)):
@@ -36,7 +36,7 @@ def test_a_window_is_a_stretch_of_its_own_clip(toy):
 def test_only_variants_of_the_chosen_clips_are_drawn(toy):
     starts = jnp.arange(6).reshape(3, 2)
     frames = jnp.repeat(jnp.arange(6.0)[:, None], 5, axis=1)
-    clips = Clips(frames, starts, jnp.ones_like(starts), jnp.arange(3))
-    recipe = replace(toy.plan.recipe, window=1)
+    clips = Clips(frames, starts, jnp.ones_like(starts), jnp.arange(3), jnp.eye(3))
+    recipe = replace(toy.trainer.recipe, window=1)
     batch = training_batch(jax.random.key(0), clips, jnp.ones(23, int), UNCHANGED, recipe)
     assert set(np.unique(batch.frames)) == {2, 3}

@@ -12,9 +12,9 @@ from capsjax.models.cnn import CNN
 from capsjax.models.dclstm import DCLSTM
 from capsjax.training import compression
 from capsjax.training.batches import central_batch
-from capsjax.training.epoch import initial_state
-from capsjax.training.objective import score_batch
-from capsjax.training.plan import Plan, plan_at, shrunken
+from capsjax.training.compression import shrunken
+from capsjax.training.objective import batch_losses
+from capsjax.training.trainer import Trainer
 
 MODULE = DCLSTM(
     3, width=8, types=2, primary_dim=4, class_dim=6, decoder=(7,), pitch_size=3, energy_size=2
@@ -24,11 +24,12 @@ KEPT = {"primary_dim": np.array([0, 3]), "class_dim": np.array([1, 2, 5])}
 
 @pytest.fixture(scope="module")
 def setup(toy):
-    plan = Plan(MODULE, replace(toy.plan.recipe, compression=0.5))
-    clips, task = jax.device_put((toy.clips, jax.tree.map(lambda x: x[0], toy.tasks([0]))))
-    state = jax.jit(partial(initial_state, plan))(clips, task)
-    axes = {field: compression.field_axes(plan, clips, task, field) for field in KEPT}
-    return plan, clips, task, state, axes
+    trainer = Trainer(MODULE, replace(toy.trainer.recipe, compression=0.5))
+    state = jax.jit(trainer.init)(jax.random.key(0), toy.fold)
+    axes = {
+        field: compression.field_axes(MODULE, field, trainer.recipe, toy.fold) for field in KEPT
+    }
+    return trainer, toy.fold, state, axes
 
 
 def switched_off(variables, axes):
@@ -39,15 +40,15 @@ def switched_off(variables, axes):
 
 
 def test_the_shrunken_model_equals_the_masked_one(setup):
-    _, clips, task, state, axes = setup
-    batch = central_batch(clips, jnp.arange(7), task.fold.transform, 16)
+    trainer, fold, state, axes = setup
+    batch = central_batch(fold.clips, jnp.arange(7), fold.transform, trainer.recipe)
     small = state.variables
     for field, kept in KEPT.items():
         small = compression.keep_only(small, axes[field], kept)
 
     @partial(jax.jit, static_argnums=0)
     def scores(module: nn.Module, variables):
-        return module.apply(variables, batch, False, method=score_batch, mutable="intermediates")
+        return module.apply(variables, batch, False, method=batch_losses, mutable="intermediates")
 
     masked, seen = scores(MODULE, switched_off(state.variables, axes))
     np.testing.assert_allclose(scores(shrunken(MODULE, 0.5), small)[0], masked, atol=1e-5)
@@ -56,11 +57,10 @@ def test_the_shrunken_model_equals_the_masked_one(setup):
 
 
 def test_the_dimensions_whose_loss_is_felt_least_go(setup):
-    plan, clips, task, state, axes = setup
+    trainer, fold, state, axes = setup
     # Dimensions that are already dead are the ones whose removal changes nothing.
     variables = switched_off(state.variables, axes)
-    compress = jax.jit(partial(compression.compress, (plan, plan_at(plan, 3))))
-    matrices = compress(clips, task, state._replace(variables=variables)).variables
+    matrices = jax.jit(trainer.compress)(state.replace(variables=variables), fold).variables
     matrices = matrices["params"]["head"]["classes"]["kernel"]
     original = np.array(variables["params"]["head"]["classes"]["kernel"])
     np.testing.assert_array_equal(

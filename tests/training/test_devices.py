@@ -16,13 +16,12 @@ import pytest
 
 import capsjax
 from capsjax import CapsjaxError
-from capsjax.runs import checkpoints, fit, hosts
-from capsjax.runs.make import make_run
-from capsjax.runs.options import from_keywords
-from capsjax.training.epoch import initial_state, train_epoch
-from capsjax.training.inference import probabilities
-from capsjax.training.loop import train_models
-from capsjax.training.seed_axis import SeedAxis, across_hosts
+from capsjax.parallel import fitting, hosts
+from capsjax.parallel.clipwise import probabilities
+from capsjax.parallel.fitting import Draw, fit_models
+from capsjax.parallel.hosts import across_hosts
+from capsjax.parallel.seed_axis import SeedAxis, stack
+from capsjax.runs import checkpoints, recorder
 
 ROUNDING = 1e-3
 
@@ -48,9 +47,12 @@ def scaled(_, factor, x):
 
 
 def test_training_narrows_once_and_gives_the_same_result(toy, monkeypatch):
+    for_hardware = SeedAxis.for_hardware
+
     def train(width):
-        axis = SeedAxis.for_hardware(5, width)
-        return list(train_models(toy.plan, axis, toy.clips, toy.tasks(range(5)), stop_every=1))[-1]
+        monkeypatch.setattr(SeedAxis, "for_hardware", partial(for_hardware, width=width))
+        draws = [Draw(seed) for seed in range(5)]
+        return list(fit_models(toy.trainer, toy.folds[:1], draws, stop_every=1))[-1]
 
     roomy = train(2)
     refused = limit_memory(monkeypatch, 2)
@@ -59,11 +61,9 @@ def test_training_narrows_once_and_gives_the_same_result(toy, monkeypatch):
 
 
 def test_inference_narrows_too(toy, monkeypatch):
-    tasks = toy.tasks(range(3))
-    variables = SeedAxis.for_hardware(3).run(initial_state, toy.plan, toy.clips, tasks).variables
-    score = partial(
-        probabilities, toy.plan.module, variables, tasks.fold.transform, [toy.store.clip(0)]
-    )
+    first = next(fit_models(toy.trainer, toy.folds[:1], [Draw(seed) for seed in range(3)])).state
+    weights = jax.tree.map(lambda leaf: leaf[0], first)
+    score = partial(probabilities, toy.trainer, weights, [toy.store.clip(0)])
     roomy = score()
     monkeypatch.setattr(SeedAxis, "for_hardware", partial(SeedAxis.for_hardware, width=3))
     refused = limit_memory(monkeypatch, 1)
@@ -85,20 +85,48 @@ def test_other_errors_are_not_taken_for_a_lack_of_memory():
         SeedAxis.for_hardware(4, 4).map(broken, np.arange(4.0))
 
 
-def test_an_accelerator_gets_one_program_whatever_the_number_of_seeds(toy):
-    def operations(seeds):
-        axis, tasks = SeedAxis.for_hardware(seeds, seeds), toy.tasks(range(seeds))
-        state = jax.eval_shape(axis.compile(initial_state, toy.plan), toy.clips, tasks)
-        traced = axis.compile(train_epoch, toy.plan).trace(toy.clips, tasks, state)
-        for platform in ("cuda", "tpu"):
-            text = traced.lower(lowering_platforms=(platform,)).as_text()
-            assert not re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", text)
-            # A loop over the seeds would compare its counter with their number.
-            assert f"dense<{seeds}> : tensor<i" not in text
-            yield re.findall(r"stablehlo\.\w+", text)
+def test_a_corpus_that_does_not_fit_gives_a_message(toy, monkeypatch):
+    def refuse(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
 
-    for few, many in zip(operations(11), operations(37), strict=True):
-        assert few == many and "stablehlo.dot_general" in few
+    monkeypatch.setattr(jax, "device_put", refuse)
+    with pytest.raises(CapsjaxError, match="features do not fit"):
+        next(fit_models(toy.trainer, toy.folds, [Draw(0)]))
+
+
+def faults_for_an_accelerator(traced, seeds, platforms=("cuda", "tpu")):
+    for platform in platforms:
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        if re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", text):
+            yield "calls the host"
+        if f"dense<{seeds}> : tensor<i" in text:  # a counter that is compared with their number
+            yield "loops over the seeds"
+
+
+def test_an_accelerator_gets_one_program_whatever_the_number_of_seeds(toy):
+    def traced(seeds):
+        axis, (fold, _) = SeedAxis.for_hardware(seeds, seeds), toy.folds
+        tasks = stack([(fold._replace(clips=None), Draw(np.uint32(0)))] * seeds)
+        state = jax.eval_shape(axis.compile(fitting._init, toy.trainer), fold.clips, *tasks)
+        return axis.compile(fitting._epoch, toy.trainer).trace(fold.clips, *tasks, state)
+
+    few, many = traced(11), traced(37)
+    assert not [*faults_for_an_accelerator(many, 37)]
+    operations = [re.findall(r"stablehlo\.\w+", each.lower().as_text()) for each in (few, many)]
+    assert operations[0] == operations[1] and "stablehlo.dot_general" in operations[0]
+
+
+def test_the_search_for_such_faults_finds_them():
+    looping = jax.jit(partial(jax.lax.map, jax.numpy.sin)).trace(np.ones(37))
+    assert set(faults_for_an_accelerator(looping, 37)) == {"loops over the seeds"}
+    calling = jax.jit(lambda x: jax.pure_callback(np.sin, x, x)).trace(np.ones(3))
+    assert next(faults_for_an_accelerator(calling, 37, ["cpu"])) == "calls the host"
+
+
+def test_a_pod_that_has_not_joined_is_stopped_at_once(monkeypatch):
+    monkeypatch.setattr(jax, "process_count", lambda: 4)
+    with pytest.raises(CapsjaxError, match="CAPSJAX_HOSTS=auto"):
+        capsjax.train("nowhere")
 
 
 @pytest.mark.parametrize("count, host", [("two", "0"), ("2", "2"), ("2", "")])
@@ -135,7 +163,7 @@ def assert_same_run(run, expected):
 
 
 def on_devices(options):
-    make_run(from_keywords(**options), None, on_finish=lambda folder: None)
+    capsjax.train(**options)
     axis = SeedAxis.for_hardware(10, width=10)
     spread = axis.map(lambda x: np.full(len(x), len(x.devices())), np.arange(10))
     limit_memory(pytest.MonkeyPatch(), 2 * jax.device_count())
@@ -185,9 +213,9 @@ def as_a_host(options):
         save(path, tree)
 
     sys.addaudithook(watch)
-    fit.SECONDS_BETWEEN_SAVES = 0
-    for module in ("make", "resume"):
-        pytest.MonkeyPatch().setattr(f"capsjax.runs.{module}.note", notes.append)
+    recorder.SECONDS_BETWEEN_SAVES = 0
+    for module in ("pipeline", "runs.recorder"):
+        pytest.MonkeyPatch().setattr(f"capsjax.{module}.note", notes.append)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checkpoints, "_write", fill_the_disk)
         stopped = attempt()

@@ -1,0 +1,87 @@
+"""Whatever is given to `predict`, as pieces of audio that are short enough to be judged."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from capsjax.data.audio import Audio, as_audio, find_audio, segments, stream_audio
+from capsjax.data.corpus import Clip
+from capsjax.data.manifest import is_table, listed_clips
+from capsjax.data.reading import read_clips
+from capsjax.errors import CapsjaxError
+
+Recording = str | Path | np.ndarray
+
+
+class Piece(NamedTuple):
+    recording: int
+    """Its place among the files, arrays and tables' rows."""
+    name: str
+    start: float
+    audio: Audio | CapsjaxError
+
+
+def expanded(inputs: Any, columns: Mapping[str, str]) -> list[Recording | Clip]:
+    """One input or many as a list, with folders and tables replaced by what they hold."""
+    is_waveform = getattr(getattr(inputs, "dtype", None), "kind", None) in ("f", "i", "u")
+    is_one = is_waveform or _is_frame(inputs) or isinstance(inputs, str | os.PathLike)
+    recordings: list[Recording | Clip] = []
+    tables = 0
+    for given in [inputs] if is_one else inputs:
+        path = Path(given).expanduser() if isinstance(given, str | os.PathLike) else None
+        if path and path.is_dir():
+            if not (files := find_audio(path)):
+                raise CapsjaxError(f"{path} holds no audio files.")
+            recordings += files
+        elif _is_frame(given) or (path and is_table(path)):
+            clips, tables = listed_clips(path or given, columns), tables + 1
+            recordings += [c.path if (c.start, c.end) == (None, None) else c for c in clips]
+        else:
+            recordings.append(given)
+    if columns and not tables:
+        raise CapsjaxError("--columns would have no effect, as no table is given.")
+    return recordings
+
+
+def pieces(
+    recordings: Sequence[Recording | Clip], sample_rate: int | None, longest_seconds: float
+) -> Iterator[Piece]:
+    """In any order of recordings. One that cannot be read ends with its error."""
+
+    def cut(index: int, name: str, start: float, audio: Iterable[Audio]) -> Iterator[Piece]:
+        try:
+            for at, part in segments(audio, longest_seconds):
+                yield Piece(index, name, start + at, part)
+        except CapsjaxError as error:
+            named = error if name in str(error) else CapsjaxError(f"{name}: {error}")
+            yield Piece(index, name, start, named)
+
+    spans = []
+    for index, recording in enumerate(recordings):
+        if isinstance(recording, Clip):
+            spans.append((index, recording))
+        else:
+            name = str(recording) if isinstance(recording, str | Path) else f"array {index}"
+            yield from cut(index, name, 0.0, audio_of(recording, sample_rate))
+    for place, audio in read_clips([clip for _, clip in spans]):
+        index, clip = spans[place]
+        if isinstance(audio, CapsjaxError):
+            yield Piece(index, str(clip.path), 0.0, audio)
+        else:
+            yield from cut(index, str(clip.path), clip.start or 0.0, [audio])
+
+
+def audio_of(recording: Recording, sample_rate: int | None) -> Iterator[Audio]:
+    if isinstance(recording, str | Path):
+        yield from stream_audio(Path(recording).expanduser())
+    elif sample_rate is None:
+        raise CapsjaxError("An array has no sample rate of its own; pass sample_rate=.")
+    else:
+        yield as_audio(recording, sample_rate)
+
+
+def _is_frame(value: object) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "index")
