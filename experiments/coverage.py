@@ -2,7 +2,7 @@
 
     python -m experiments.coverage
 
-It takes about five minutes of one core.
+It takes about seven minutes of one core.
 """
 
 from collections.abc import Iterator

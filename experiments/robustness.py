@@ -27,7 +27,7 @@ def main(run: Positional[Path], clips: int | None = None) -> None:
 
     from capsjax.data.reading import read_clips
     from capsjax.data.sources import open_corpus
-    from capsjax.report.tables import Table, facts, percent
+    from capsjax.report.tables import Table, percent
     from capsjax.report.terminal import show
     from experiments.inaudible import CHANGES, Recording
 
@@ -61,7 +61,7 @@ def main(run: Positional[Path], clips: int | None = None) -> None:
 
     before = labels(lambda clip, _: clip)
     rows = [(name, percent(np.mean(labels(change) == before))) for name, change in CHANGES.items()]
-    show(*facts(saved), Table(f"Of {len(before)} test clips, %", ("Change", "Same label"), rows))
+    show(Table(f"Of {len(before)} test clips of {run}, %", ("Change", "Same label"), rows))
 
 
 if __name__ == "__main__":

@@ -115,11 +115,3 @@ def _without_drift(samples: Samples) -> Samples:
     for power in range(DRIFT_REACH.bit_length()):  # thrice as quick as a cumulative sum
         totals = totals[2**power :] + totals[: -(2**power)]
     return padded[DRIFT_REACH : 1 - DRIFT_REACH] - totals / width
-
-
-def loud_span(audio: Audio) -> slice:
-    return trimmed_and_levelled(audio)[1]
-
-
-def prepare(audio: Audio) -> Audio:
-    return trimmed_and_levelled(audio)[0]

@@ -25,13 +25,6 @@ class Intervals(NamedTuple):
     uar: list[float] | None
     unit: Literal["speakers", "clips"]
 
-    # For runs/outcomes.py, until it reads the fields.
-    def __contains__(self, name: object) -> bool:
-        return name in self._fields
-
-    def __getitem__(self, key):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN204
-        return getattr(self, key) if isinstance(key, str) else tuple(self)[key]
-
 
 class Estimate(NamedTuple):
     """A weighted mean over clips, and what the spread between speakers says of its error."""
