@@ -81,6 +81,7 @@ def _call(name: str, node: Any) -> str:
 
 def _wrapped(name: str, arguments: list[str], ending: str) -> str:
     def spelt(text: str) -> str:
+        text = re.sub(r"(?<=: )([^=\n]*?)=", r"\1 = ", text)
         return re.sub(rf"\b({'|'.join(ALIASES)})\b", lambda m: ALIASES[m[1]], text).replace(
             "'", '"'
         )

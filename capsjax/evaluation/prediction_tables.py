@@ -48,7 +48,7 @@ def _joined(rows: Rows, known: Sequence[str] | None) -> Predictions:
     shares = [name for name in rows[0] if name.startswith("p_")]
     classes, index = _classes(rows, shares, known)
     predicted = np.array([[index.get(row["predicted"], NO_ANSWER) for row in of] for of in grid])
-    probabilities = np.eye(len(classes), dtype=np.float32)[predicted]
+    probabilities = np.eye(len(classes))[predicted]
     if shares or known:
         columns = {index[name[2:]]: name for name in shares}
         probabilities = _probabilities(grid, [columns[place] for place in range(len(classes))])
@@ -130,7 +130,7 @@ def _probabilities(grid: Sequence[Rows], columns: Sequence[str]) -> NDArray:
             )
         return values
 
-    return np.array([list(map(shares, rows)) for rows in grid], np.float32)
+    return np.array([list(map(shares, rows)) for rows in grid])
 
 
 def _is_steady(rows: Rows, column: str) -> bool:

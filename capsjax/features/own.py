@@ -84,6 +84,7 @@ def _code(function: Any) -> bytes:
     """Its source, and the plain values that it reads from around it."""
     if isinstance(function, partial):
         return _code(function.func) + _plain([*function.args, *function.keywords.items()])
+    function = inspect.unwrap(function)
     own = list(getattr(function, "__dict__", {}).items())
     method = function if inspect.isroutine(function) else type(function).__call__
     if not (code := getattr(method, "__code__", None)):

@@ -140,6 +140,8 @@ def _sound(row: Row) -> Row:
 
 def _figure(cell: str) -> float:
     _require(bool(cell), "a figure is missing")
+    if cell.isdecimal():
+        return int(cell)
     return float(cell) if "inf" in cell else np.nan if is_unknown(cell) else number(cell)
 
 
