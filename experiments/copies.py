@@ -13,9 +13,9 @@ import numpy as np
 import soundfile
 from scipy.signal import correlate
 
+from capsjax.audio.copies import copy_pairs, sketch
+from capsjax.audio.waveform import Audio, read_audio, resample
 from capsjax.cli import run_command
-from capsjax.data.audio import Audio, read_audio, resample
-from capsjax.data.copies import copy_pairs, sketch
 from capsjax.data.sources import open_corpus
 
 # Sample rate and kbit/s. Each clip is copied once in each format, by these settings in turn.

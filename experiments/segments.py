@@ -13,8 +13,8 @@ import numpy as np
 import soundfile
 from tyro.conf import Positional
 
+from capsjax.audio.waveform import read_audio, resample
 from capsjax.cli import run_command
-from capsjax.data.audio import read_audio, resample
 from capsjax.data.reading import read_clips
 from capsjax.data.sources import open_corpus
 from capsjax.data.survey import survey

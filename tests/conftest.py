@@ -1,4 +1,5 @@
 import os
+import zlib
 from pathlib import Path
 
 import jax
@@ -106,3 +107,18 @@ def whisper_folder(tmp_path_factory):
     sizes = {"d_model": 8, "encoder_layers": 3, "encoder_attention_heads": 2, "num_mel_bins": 80}
     write_json(folder / "config.json", sizes)
     return folder
+
+
+@pytest.fixture
+def write_clips(tmp_path):
+    """Write a short sound, different for each name, under each name below `tmp_path`."""
+
+    def write(*names):
+        for name in names:
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            noise = np.random.default_rng(zlib.crc32(name.encode())).uniform(-0.5, 0.5, 160)
+            soundfile.write(path, noise, 16000, format="WAV")
+        return tmp_path
+
+    return write

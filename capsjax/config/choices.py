@@ -5,16 +5,16 @@ from pathlib import Path
 
 import flax.linen as nn
 
+from capsjax.audio.preparation import Preparation
 from capsjax.config.options import FeatureChoice, ModelChoice, Options, column_meanings
 from capsjax.config.presets import preset_of
 from capsjax.data.corpus import Corpus, choose_classes, choose_speakers
-from capsjax.data.preparation import Preparation
 from capsjax.data.sources import open_corpus
 from capsjax.data.splits import SplitConfig, default_kind
 from capsjax.errors import CapsjaxError
 from capsjax.features import own
 from capsjax.features.front_end import FrontEnd
-from capsjax.features.table import FEATURES, feature_set
+from capsjax.features.table import FEATURES, FeatureSet, feature_set
 from capsjax.models.model import Model
 from capsjax.models.table import named_model
 
@@ -51,24 +51,25 @@ def choose_front_end(options: Options, model: Model) -> FrontEnd:
     choice = model.features if options.features is None else options.features
     if model.needs_prosody and isinstance(choice, str) and f"{choice}+prosody" in FEATURES:
         choice += "+prosody"
-    front_end = front_end_of(choice, Preparation(options.prepare))
+    name, features = named_features(choice)
+    front_end = FrontEnd(name, features, Preparation(options.prepare, floor_db=features.floor_db))
     check_prosody(model, front_end)
-    if front_end.features.given is not None and not options.prepare:
+    if features.given is not None and not options.prepare:
         raise CapsjaxError("--no-prepare would have no effect on precomputed arrays.")
     return front_end
 
 
-def front_end_of(choice: FeatureChoice, preparation: Preparation) -> FrontEnd:
+def named_features(choice: FeatureChoice) -> tuple[str, FeatureSet]:
     if isinstance(choice, Mapping):
-        return FrontEnd(OWN + "arrays", own.from_arrays(choice), preparation)
+        return OWN + "arrays", own.from_arrays(choice)
     if callable(choice):
         name = getattr(choice, "__name__", type(choice).__name__)
-        return FrontEnd(OWN + name, own.from_function(choice), preparation)
+        return OWN + name, own.from_function(choice)
     if not isinstance(choice, str | Path):
         raise CapsjaxError(f"Features are a name, a function or a dict of arrays, not {choice!r}.")
     path = Path(choice).expanduser().absolute()
     features = own.from_archive(path) if path.suffix == ".npz" else feature_set(str(choice))
-    return FrontEnd(str(choice if choice in FEATURES else path), features, preparation)
+    return str(choice if choice in FEATURES else path), features
 
 
 def check_prosody(model: Model, front_end: FrontEnd) -> None:

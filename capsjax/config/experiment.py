@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from capsjax.audio.preparation import Preparation
 from capsjax.config.choices import choose_seeds, model_name
 from capsjax.config.computation import Computation, computation_of
 from capsjax.config.corpus_facts import CorpusFacts, corpus_facts
@@ -15,7 +16,6 @@ from capsjax.config.module_check import check_module
 from capsjax.config.options import Options
 from capsjax.config.settings import architecture_of
 from capsjax.data.dataset import Dataset
-from capsjax.data.preparation import Preparation
 from capsjax.data.splits import SplitConfig
 from capsjax.errors import CapsjaxError
 from capsjax.features.front_end import FrontEnd

@@ -49,7 +49,7 @@ class Options:
     first_seed: int = 0
     """Seeds are numbered from this."""
     split: str | None = None
-    """speaker, speaker-text, random, given, none, a column or a file. By default given or speaker."""
+    """speaker, speaker-text, random, given, none, a column or a file. Default: given or speaker."""
     folds: int | Literal["all"] = 1
     """1 is a single hold-out; more test every clip once; all is one for each speaker or value."""
     split_seed: int = 0

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from capsjax.data.audio import EXTENSIONS
+from capsjax.audio.waveform import EXTENSIONS
 from capsjax.errors import CapsjaxError
 from capsjax.files import cache_folder, replacing
 from capsjax.version import __version__

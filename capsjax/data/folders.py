@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from capsjax.audio.waveform import find_audio
 from capsjax.data import trees
-from capsjax.data.audio import find_audio
 from capsjax.data.columns import Meanings
 from capsjax.data.corpus import Clip, Corpus, clip_ids, noted, segment_id
 from capsjax.data.layouts import LAYOUTS

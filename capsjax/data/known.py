@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from capsjax.data.copies import copy_pairs
+from capsjax.audio.copies import copy_pairs
 from capsjax.data.corpus import Clip, Corpus
 from capsjax.data.layouts import LAYOUTS
 from capsjax.data.names import class_key, speaker_key

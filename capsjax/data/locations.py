@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from capsjax.data.audio import EXTENSIONS, find_audio
+from capsjax.audio.waveform import EXTENSIONS, find_audio
 from capsjax.data.names import plain
 from capsjax.errors import CapsjaxError
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capsjax.data.audio import Audio, stream_audio
+from capsjax.audio.waveform import Audio, stream_audio
 from capsjax.data.corpus import Clip
 from capsjax.errors import CapsjaxError
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from capsjax.data.audio import EXTENSIONS
+from capsjax.audio.waveform import EXTENSIONS
 from capsjax.data.corpus import Clip, Corpus
 from capsjax.data.layouts import LAYOUTS
 from capsjax.data.names import class_key

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from capsjax.data.audio import Audio, digest
-from capsjax.data.copies import copy_groups, sketch
+from capsjax.audio.copies import copy_groups, sketch
+from capsjax.audio.preparation import is_silent
+from capsjax.audio.waveform import Audio, digest
 from capsjax.data.corpus import Corpus
-from capsjax.data.preparation import is_silent
 from capsjax.data.reading import by_file, read_clips
 from capsjax.errors import CapsjaxError
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from capsjax.data.audio import as_audio, resample
+from capsjax.audio.waveform import as_audio, resample
 from capsjax.errors import CapsjaxError
 from capsjax.features.framing import Frames, Waveform
 from capsjax.features.table import FeatureSet, feature_set

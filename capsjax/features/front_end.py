@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from capsjax.data.audio import Audio, resample
-from capsjax.data.preparation import Preparation, prepared
+from capsjax.audio.preparation import Preparation, prepared
+from capsjax.audio.waveform import Audio, resample
 from capsjax.features import probe
 from capsjax.features.extraction import compute_in_groups
 from capsjax.features.framing import Frames, Waveform

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capsjax.data.audio import resample
+from capsjax.audio.waveform import resample
 from capsjax.errors import CapsjaxError
 from capsjax.features.framing import Frames, Waveform
 from capsjax.features.probe import probe_sound
-from capsjax.features.table import WHOLE_CLIP, FeatureSet
+from capsjax.features.table import ENCODER_FLOOR_DB, WHOLE_CLIP, FeatureSet
 
 SAMPLE_RATE = 16_000
 UNKNOWN_HOP = 1
@@ -32,7 +32,15 @@ def from_function(function: Callable[[Waveform], ArrayLike]) -> FeatureSet:
         return [as_frames("The feature function", function(each), size) for each in waveforms]
 
     hop = WHOLE_CLIP if count == 1 else round(len(samples) / count)
-    return FeatureSet(compute, rate, hop, size, content=_hash([_code(function)]), threads=1)
+    return FeatureSet(
+        compute,
+        rate,
+        hop,
+        size,
+        floor_db=ENCODER_FLOOR_DB,
+        content=_hash([_code(function)]),
+        threads=1,
+    )
 
 
 def from_arrays(arrays: Mapping[str, ArrayLike]) -> FeatureSet:

@@ -5,7 +5,7 @@ Saved runs hold what it gave, so it must never change.
 
 import numpy as np
 
-from capsjax.data.audio import Audio
+from capsjax.audio.waveform import Audio
 from capsjax.features.framing import Frames
 
 RATE = 24_000

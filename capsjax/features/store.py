@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from capsjax.audio.waveform import Audio, digest
 from capsjax.console import progress_bar
-from capsjax.data.audio import Audio, digest
 from capsjax.data.corpus import Clip
 from capsjax.data.names import listed
 from capsjax.data.reading import read_clips

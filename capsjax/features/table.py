@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from capsjax.audio.preparation import Preparation
 from capsjax.errors import CapsjaxError
 from capsjax.features import cenn107, dct, dwpd, lpc, mfcc, voice, whisper, whisper_files
 from capsjax.features.framing import Frames, Grid, Waveform
@@ -15,6 +16,7 @@ from capsjax.features.prosody import TRACKS, prosody
 from capsjax.features.voice_tracks import MEASURED
 
 WHOLE_CLIP = 0
+ENCODER_FLOOR_DB = 35.0  # a learned encoder minds rounding less, and makes use of faint sound
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class FeatureSet:
     """Whether a supervised projection is fitted to each fold's training clips."""
     revision: str | None = None
     """Of the pretrained weights, if there are any."""
+    floor_db: float = Preparation.floor_db
+    """How far under the speech a new run's noise floor lies."""
     content: str = ""
     """A hash of the function or the arrays, if they are the user's own."""
     given: Mapping[str, Frames] | None = field(default=None, hash=False, repr=False)
@@ -49,7 +53,14 @@ def _whisper(source: whisper_files.Source) -> FeatureSet:
         partial(whisper.whisper_statistics, source),
         2 * len(whisper.DEPTHS) * source.width,
     )
-    return FeatureSet(compute, whisper.GRID.sample_rate, WHOLE_CLIP, size, revision=source.revision)
+    return FeatureSet(
+        compute,
+        whisper.GRID.sample_rate,
+        WHOLE_CLIP,
+        size,
+        revision=source.revision,
+        floor_db=ENCODER_FLOOR_DB,
+    )
 
 
 def _with_prosody(base: FeatureSet, tracks_version: int) -> FeatureSet:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capsjax.data.audio import Audio
-from capsjax.data.preparation import is_silent
+from capsjax.audio.preparation import is_silent
+from capsjax.audio.waveform import Audio
 from capsjax.errors import CapsjaxError
 from capsjax.features.framing import Frames
 from capsjax.features.front_end import FrontEnd

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from capsjax.data.audio import Audio, as_audio, find_audio, segments, stream_audio
+from capsjax.audio.waveform import Audio, as_audio, find_audio, segments, stream_audio
 from capsjax.data.corpus import Clip
 from capsjax.data.manifest import is_table, listed_clips
 from capsjax.data.reading import read_clips

@@ -9,8 +9,8 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Float
 
-from capsjax.data.audio import Audio, segments
-from capsjax.data.preparation import is_silent, kept_span
+from capsjax.audio.preparation import is_silent, kept_span
+from capsjax.audio.waveform import Audio, segments
 from capsjax.errors import CapsjaxError
 from capsjax.features.front_end import FrontEnd
 from capsjax.features.table import WHOLE_CLIP

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from capsjax.audio.preparation import Preparation
 from capsjax.data.names import listed
-from capsjax.data.preparation import Preparation
 from capsjax.evaluation.scoring import Metrics
 from capsjax.runs.run import Run
 from capsjax.training.adaptive_loss import Branch

@@ -8,7 +8,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.signal import ShortTimeFFT
 
-from capsjax.data.audio import Audio, resample
+from capsjax.audio.waveform import Audio, resample
 from capsjax.inference.trace import Trace
 from capsjax.report.style import (
     BLUE,

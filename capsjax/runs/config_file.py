@@ -4,10 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from capsjax.audio.preparation import Preparation
 from capsjax.config.computation import Computation
 from capsjax.config.corpus_facts import CorpusFacts
 from capsjax.config.experiment import Experiment, Origin
-from capsjax.data.preparation import Preparation
 from capsjax.data.splits import SplitConfig
 from capsjax.errors import CapsjaxError
 from capsjax.files import read_json, write_json

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from capsjax.config.choices import OWN, choose_model, front_end_of
+from capsjax.config.choices import OWN, choose_model, named_features
 from capsjax.config.experiment import Experiment
 from capsjax.config.options import (
     ColumnChoice,
@@ -214,7 +214,7 @@ class Run:
         if self.features is None and config.features.startswith(OWN):
             raise _needs_own("features", config.features)
         choice = config.features if self.features is None else self.features
-        front_end = front_end_of(choice, config.preparation)
+        front_end = FrontEnd(*named_features(choice), config.preparation)
         features, saved = front_end.features, config.computation
         same = (features.version, features.revision) == (
             data.feature_version,

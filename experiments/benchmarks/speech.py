@@ -18,7 +18,7 @@ def waveforms(clips: int, corpus: str | None) -> list[np.ndarray]:
         lengths = (durations(clips) * SAMPLE_RATE).astype(int)
         return [rng.standard_normal(length, np.float32) / 10 for length in lengths]
 
-    from capsjax.data.audio import read_audio, resample
+    from capsjax.audio.waveform import read_audio, resample
     from capsjax.data.sources import open_corpus
 
     chosen = open_corpus(corpus).clips[:clips]

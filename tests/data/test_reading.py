@@ -7,7 +7,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsjax.data.audio import read_audio
+from capsjax.audio.waveform import read_audio
 from capsjax.data.corpus import Clip
 from capsjax.data.reading import read_clips
 

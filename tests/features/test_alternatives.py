@@ -5,7 +5,7 @@ import numpy as np
 import pywt
 from scipy import fft, linalg, signal
 
-from capsjax.data.audio import Audio, resample
+from capsjax.audio.waveform import Audio, resample
 from capsjax.features.extraction import extract
 
 RATE = 22_050

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from capsjax.data.audio import as_audio, find_audio, read_audio
-from capsjax.data.preparation import Preparation, prepared
+from capsjax.audio.preparation import Preparation, prepared
+from capsjax.audio.waveform import as_audio, find_audio, read_audio
 from capsjax.features.table import FEATURES, feature_set
 from experiments.inaudible import CHANGES, Recording
 
@@ -26,7 +26,8 @@ def test_inaudible_changes_hardly_move_the_features(name, recordings, whisper_fo
     chosen = feature_set(str(whisper_folder) if name == "whisper" else name)
 
     def frames(audios):
-        waveforms = [prepared(audio, Preparation(), chosen.sample_rate).samples for audio in audios]
+        preparation = Preparation(floor_db=chosen.floor_db)
+        waveforms = [prepared(audio, preparation, chosen.sample_rate).samples for audio in audios]
         return np.concatenate(chosen.compute(waveforms))
 
     plain, changed = recordings

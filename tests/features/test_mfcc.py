@@ -1,7 +1,7 @@
 import numpy as np
 from librosa import feature
 
-from capsjax.data.audio import Audio, resample
+from capsjax.audio.waveform import Audio, resample
 from capsjax.features.deltas import with_deltas
 from capsjax.features.extraction import extract
 

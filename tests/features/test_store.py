@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from capsjax.data.audio import read_audio
+from capsjax.audio.preparation import Preparation
+from capsjax.audio.waveform import read_audio
 from capsjax.data.corpus import Clip, Corpus
-from capsjax.data.preparation import Preparation
 from capsjax.data.survey import survey
 from capsjax.errors import CapsjaxError
 from capsjax.features import banks, extraction, store

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capsjax import CapsjaxError
-from capsjax.data.audio import read_audio
+from capsjax.audio.waveform import read_audio
 from capsjax.inference import trace as tracing
 from capsjax.nn.capsules import ClassCapsules
 from capsjax.nn.masking import masked_mean, pool_steps

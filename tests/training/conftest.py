@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from capsjax.audio.preparation import Preparation
 from capsjax.data.corpus import Clip, Corpus
 from capsjax.data.dataset import Dataset
-from capsjax.data.preparation import Preparation
 from capsjax.data.splits import Split, SplitConfig
 from capsjax.data.survey import Survey
 from capsjax.features.front_end import FrontEnd

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsjax.data.knocks import Samples
+from capsjax.audio.knocks import Samples
 
 RATE = 16_000
 BLOCK = RATE // 50

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from capsjax.data import copies
-from capsjax.data.audio import Audio, read_audio, resample
-from capsjax.data.copies import copy_groups, copy_pairs, sketch
+from capsjax.audio import copies
+from capsjax.audio.copies import copy_groups, copy_pairs, sketch
+from capsjax.audio.waveform import Audio, read_audio, resample
 from capsjax.data.demo import EMOTIONS, RATE, _utterance
 
 TAKES = [_utterance(*take) for take in product(range(2), range(2), EMOTIONS)]

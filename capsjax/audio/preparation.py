@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
-from capsjax.data.audio import Audio, resample
-from capsjax.data.first_preparation import SILENT_RANGE, TARGET_RMS, trimmed_and_levelled
-from capsjax.data.knocks import Samples, find_knocks
-from capsjax.data.masking import masked
-from capsjax.data.trimming import RATE, Span, cut, find_speech
+from capsjax.audio.first_preparation import SILENT_RANGE, TARGET_RMS, trimmed_and_levelled
+from capsjax.audio.knocks import Samples, find_knocks
+from capsjax.audio.masking import masked
+from capsjax.audio.trimming import RATE, Span, cut, find_speech
+from capsjax.audio.waveform import Audio, resample
 from capsjax.errors import CapsjaxError
 
 VERSIONS = (1, 2)
@@ -28,6 +28,8 @@ class Preparation:
 
     trim_and_level: bool = True
     version: int = 2
+    floor_db: float = 25.0
+    """How far under the speech the noise floor lies. Version 1 has none."""
 
     def __post_init__(self) -> None:
         if self.version not in VERSIONS:
@@ -57,7 +59,7 @@ def kept_span(audio: Audio, preparation: Preparation, sample_rate: int) -> tuple
 
 def _prepare(audio: Audio, preparation: Preparation, sample_rate: int) -> tuple[Audio, float]:
     if preparation.version == 2:
-        return _second_version(audio, preparation.trim_and_level, sample_rate)
+        return _second_version(audio, preparation, sample_rate)
     audio = resample(audio, sample_rate)
     if not preparation.trim_and_level:
         return audio, 0.0
@@ -65,7 +67,9 @@ def _prepare(audio: Audio, preparation: Preparation, sample_rate: int) -> tuple[
     return kept, float(span.start / sample_rate)
 
 
-def _second_version(audio: Audio, trim_and_level: bool, sample_rate: int) -> tuple[Audio, float]:
+def _second_version(
+    audio: Audio, preparation: Preparation, sample_rate: int
+) -> tuple[Audio, float]:
     sounding = _sounding(audio)
     scale = _range(audio.samples, sounding) / 2
     if 2 * scale < SILENT_RANGE:
@@ -80,10 +84,10 @@ def _second_version(audio: Audio, trim_and_level: bool, sample_rate: int) -> tup
     samples = _without_drift(resample(Audio(centred, audio.sample_rate), RATE).samples)
     span, level = find_speech(samples)
     level = max(level, FAINTEST)
-    if not trim_and_level:
+    if not preparation.trim_and_level:
         span = Span(DRIFT_REACH, len(samples) - DRIFT_REACH, span.anchor)
-    kept = masked(samples, span, level, sample_rate)
-    kept *= TARGET_RMS / level if trim_and_level else scale
+    kept = masked(samples, span, level * 10 ** (-preparation.floor_db / 20), sample_rate)
+    kept *= TARGET_RMS / level if preparation.trim_and_level else scale
     return Audio(kept, sample_rate), (span.start - DRIFT_REACH) / RATE
 
 

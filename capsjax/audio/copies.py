@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 from jaxtyping import Complex, Float32, Int
 
-from capsjax.data.audio import Audio
+from capsjax.audio.waveform import Audio
 
 # Runs save sketches: a change to any of these, or to `sketch`, needs a new letter for `_VERSION`.
 _VERSION = "a"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from capsjax import CapsjaxError
-from capsjax.data.audio import Audio, as_audio, find_audio, read_audio, resample
-from capsjax.data.knocks import find_knocks
-from capsjax.data.preparation import TARGET_RMS, Preparation, is_silent, kept_span, prepared
+from capsjax.audio.knocks import find_knocks
+from capsjax.audio.preparation import TARGET_RMS, Preparation, is_silent, kept_span, prepared
+from capsjax.audio.waveform import Audio, as_audio, find_audio, read_audio, resample
 from experiments.inaudible import KNOCK_SECONDS, KNOCK_SHAPES, KNOCK_SOUNDS, RESAMPLERS
 
 RATE = 16_000

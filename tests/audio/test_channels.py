@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from capsjax.data.audio import as_audio, read_audio, stream_audio
+from capsjax.audio.waveform import as_audio, read_audio, stream_audio
 from capsjax.data.demo import RATE, _utterance
 
 SPEECH = _utterance(0, 0, "angry").astype(np.float32)

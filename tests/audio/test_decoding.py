@@ -9,7 +9,7 @@ import soundfile
 import soxr
 from scipy.signal import correlate
 
-from capsjax.data.audio import find_audio, read_audio, resample, segments, stream_audio
+from capsjax.audio.waveform import find_audio, read_audio, resample, segments, stream_audio
 from capsjax.data.demo import RATE, _utterance
 from capsjax.errors import CapsjaxError
 

@@ -12,8 +12,8 @@ import soxr
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
-from capsjax.data.channels import Block, block, block_length, mixed
-from capsjax.data.decoding import decode
+from capsjax.audio.channels import Block, block, block_length, mixed
+from capsjax.audio.decoding import decode
 from capsjax.errors import CapsjaxError
 
 # Lossless first and video last: a clip that a corpus holds twice is read from the earlier format.

@@ -7,7 +7,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsjax.data.audio import (
+from capsjax.audio.waveform import (
     Audio,
     as_audio,
     digest,

@@ -8,12 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from capsjax.data.audio import Audio, resample
-from capsjax.data.knocks import Samples
-from capsjax.data.trimming import RATE, Span, cut
+from capsjax.audio.knocks import Samples
+from capsjax.audio.trimming import RATE, Span, cut
+from capsjax.audio.waveform import Audio, resample
 
 PASS_HZ, STOP_HZ = 6800, 7400  # common resamplers start to roll off at about 7,000
-FLOOR = 10 ** (-25 / 20)  # of the speech's RMS
 GATE = 1.5  # times the floor's power: a component that strong is halved
 HOP = 256
 NOISE_SAMPLES = 2**16
@@ -23,9 +22,8 @@ _ROOM = np.clip((STOP_HZ - np.fft.rfftfreq(2 * HOP, 1 / RATE)) / (STOP_HZ - PASS
 _BAND = (np.sin(np.pi / 2 * _ROOM) ** 2).astype(np.float32)
 
 
-def masked(samples: Samples, span: Span, level: float, sample_rate: int) -> Samples:
-    """The span of `samples`, from `RATE` to `sample_rate`, over the floor of speech at `level`."""
-    floor = FLOOR * level
+def masked(samples: Samples, span: Span, floor: float, sample_rate: int) -> Samples:
+    """The span of `samples`, from `RATE` to `sample_rate`, over noise with an RMS of `floor`."""
     kept = resample(Audio(_above(floor, samples, span), RATE), sample_rate).samples
     # Laid from the anchor, each sample of speech meets the same noise wherever the span starts.
     noise = np.roll(_noise(), (span.anchor - span.start) * sample_rate // RATE)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capsjax.data.audio import Audio
+from capsjax.audio.waveform import Audio
 
 SILENT_RANGE = 2e-4  # highest sample less lowest: about ±3 steps of 16-bit audio
 TRIM_DECIBELS = 35.0

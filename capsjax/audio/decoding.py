@@ -11,9 +11,9 @@ import av
 import numpy as np
 import soundfile
 
-from capsjax.data.channels import Block, block, block_length
-from capsjax.data.headers import stated_size
-from capsjax.data.packets import Gap, Items, frames_and_gaps
+from capsjax.audio.channels import Block, block, block_length
+from capsjax.audio.headers import stated_size
+from capsjax.audio.packets import Gap, Items, frames_and_gaps
 from capsjax.errors import CapsjaxError
 
 MOST_GAPS_NAMED = 20

@@ -1,0 +1,1 @@
+"""One recording: decoding it, preparing it, and sketching it to find its copies."""
