@@ -1,7 +1,7 @@
 """Remove the least useful instantiation parameters (DC-LSTM paper, section 3.2).
 
-Any module with the fields `primary_dim` and `class_dim` can be compressed. The array axes that
-belong to a field are found by seeing which ones change length with it.
+A module can be compressed if its fields `primary_dim` and `class_dim` are the lengths of axes of
+its arrays. Those are found by seeing which ones change length with the field.
 """
 
 from functools import partial
@@ -88,6 +88,10 @@ def compress(module: nn.Module, recipe: Recipe, weights: Weights, fold: Fold) ->
     variables, small = weights.variables, shrunken(module, recipe.compression)
     for field in CAPSULE_FIELDS:
         axes = field_axes(module, field, recipe, fold)
+        sizes = jax.tree.map(lambda x, axis: x.shape[axis] if axis >= 0 else None, variables, axes)
+        if set(jax.tree.leaves(sizes)) != {getattr(module, field)}:
+            name = type(module).__name__
+            raise CapsjaxError(f"{name} cannot be compressed: no axis is just {field} long.")
         changes = importance(module, recipe, weights, fold, axes, getattr(module, field))
         kept = jax.lax.top_k(changes, getattr(small, field))[1]
         variables = keep_only(variables, axes, jnp.sort(kept))

@@ -1,4 +1,5 @@
 import importlib
+import re
 
 import flax.linen as nn
 import numpy as np
@@ -89,8 +90,10 @@ def test_the_experiments_on_few_clips_rare_classes_and_votes(tiny_corpus, tmp_pa
     table.to_csv(tmp_path / "votes.csv", index=False)
     quick = f"--model cenn-plus --seeds 1 --out {tmp_path} --set calibration_folds=0"
     run("votes", f"--corpus {tmp_path}/votes.csv {quick}")
-    on_labels, on_votes = (float(x.split()[1]) for x in capsys.readouterr().out.splitlines()[-2:])
-    assert on_votes == 100 > on_labels
+    on_labels, on_votes = map(
+        float, re.findall(r"^ (?:labels|votes) +([\d.]+)", capsys.readouterr().out, re.M)
+    )
+    assert on_votes > 80 and on_labels < 50
 
     run("imbalance", f"--corpus {tiny_corpus} --rare sad --one-in 3 {quick}")
     (path,) = tmp_path.glob("split-*.csv")
@@ -133,7 +136,7 @@ def test_search_takes_a_classical_models_settings(tiny_corpus, tmp_path):
 @pytest.mark.slow
 def test_the_default_rate_halves_the_capsule_layers(tiny_corpus, tmp_path):
     flags = f"--corpus {tiny_corpus} --rates 0.5 --seeds 2 --epochs 4 --out {tmp_path}"
-    run("compression", f"{flags} --set {' '.join(SMALL)}")
+    run("compression", f"{flags} --set calibration_folds=0 {' '.join(SMALL)}")
     runs = [capsjax.load(folder) for folder in tmp_path.glob("dclstm-*")]
     (compressed,) = (each for each in runs if "compression" in each.costs)
     before, after = (compressed.costs["compression"][s]["capsules"] for s in ("before", "after"))

@@ -50,7 +50,7 @@ def test_a_run_refuses_other_weights_than_its_own(whisper_folder, tiny_corpus, t
     assert run.config.data.feature_revision.startswith("sha256:")
     weights = load_file(folder / "model.safetensors")
     save_file({name: 2 * array for name, array in weights.items()}, folder / "model.safetensors")
-    with pytest.raises(CapsjaxError, match="another version of the features"):
+    with pytest.raises(CapsjaxError, match="are not those that"):
         capsjax.load(run.folder).predict(noise(4000), sample_rate=16_000)
 
 

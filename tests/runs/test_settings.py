@@ -1,5 +1,7 @@
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import flax.linen as nn
@@ -20,6 +22,8 @@ from capsjax.models.classical import Classical
 from capsjax.models.table import MODELS
 from capsjax.nn import masked_mean
 from capsjax.nn.linear import Dense
+from capsjax.training.batches import central_batch
+from capsjax.training.objective import batch_losses
 
 
 def corpus_of(speakers=4, sentences=3):
@@ -103,17 +107,24 @@ def another(name, value):
         return special.get(name, not value)
     if isinstance(value, tuple):
         return value[:1]
-    return value + 2 if isinstance(value, int) else value / 2 or 0.25
+    return value + 4 if isinstance(value, int) else value / 2 or 0.25
 
 
-def effect(**keywords):
+def effects(**keywords):
+    """What the settings come to, from the cheapest to work out to the most complete."""
     trainer, features = chosen(**keywords)
-    # Models that differ only in what happens outside the traced program.
-    outside = [trainer.recipe.calibration_folds, trainer.recipe.speeds]
+    recipe, key = trainer.recipe, jax.random.key(0)
+    yield recipe.calibration_folds, recipe.speeds
     if isinstance(trainer.module, Classical):
-        return *outside, trainer.recipe.class_weighting, trainer.module.estimator(0).get_params()
-    features = replace(features, size=6)
-    return *outside, program_hash(trainer, example_fold(trainer, features, 2))
+        yield recipe.class_weighting, trainer.module.estimator(0).get_params()
+        return
+    fold = example_fold(trainer, replace(features, size=6), 2)
+    batch = jax.eval_shape(
+        partial(central_batch, recipe=recipe), fold.clips, np.arange(2), fold.transform
+    )
+    forward = partial(trainer.module.init_with_output, method=batch_losses, train=True)
+    yield jax.jit(partial(forward, smoothing=recipe.label_smoothing)).lower(key, batch).as_text()
+    yield program_hash(trainer, fold)
 
 
 SWITCHED_OFF = {"attention": False, "capsules": False, "adaptive_loss": False}
@@ -125,17 +136,23 @@ SWITCHED_OFF = {"attention": False, "capsules": False, "adaptive_loss": False}
 )
 def test_every_field_takes_effect_or_is_refused(name, base):
     trainer, _ = chosen(model=name, **base)
-    usual = effect(model=name, **base)
-    for field, value in (vars(trainer.recipe) | architecture_of(trainer.module)).items():
+    usual = list(effects(model=name, **base))
+    fields = vars(trainer.recipe) | architecture_of(trainer.module)
+    if isinstance(trainer.module, Classical):
+        del fields["epochs"], fields["compression"]
+    if trainer.recipe.adaptive_loss:
+        del fields["validation"]  # which that has already turned on
+    for field, value in fields.items():
+        changed = effects(model=name, **base | {field: another(field, value)})
         try:
-            changed = effect(model=name, **base | {field: another(field, value)})
+            assert any(a != b for a, b in zip(usual, changed, strict=True)), field
         except CapsjaxError as error:
-            assert any(text in str(error) for text in ("no effect", "no capsules")), field
-        else:
-            # The adaptive loss has already turned validation on.
-            assert changed != usual or (field == "validation" and trainer.recipe.adaptive_loss), (
-                field
-            )
+            assert re.search("no effect|no capsules|cannot be compressed", str(error)), field
+
+
+def test_a_classical_model_says_that_the_flags_for_steps_do_not_apply(capsys):
+    assert chosen(model="svm", epochs=5)[0] == chosen(model="svm")[0]
+    assert "--epochs does not apply" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
