@@ -100,12 +100,15 @@ def _leads(row: Mapping) -> list[str]:
             "" if np.isnan(low) else f" ({low:+.1f} to {high:+.1f})"
         )
 
+    def p(name: str) -> str:
+        return f"{row[name]:.3f}" if row[name] >= 0.001 else "< 0.001"
+
     return [
         lead("lead"),
         f"{100 * row['relative_improvement']:+.1f}",
         "" if np.isnan(row["cohens_d"]) else f"{row['cohens_d']:+.2f}",
-        f"{row['p_holm']:.3f}",
+        p("p_holm"),
         lead("uar_lead"),
-        f"{row['uar_p_holm']:.3f}",
-        f"{row['plr_p_holm']:.3f}",
+        p("uar_p_holm"),
+        p("plr_p_holm"),
     ]
