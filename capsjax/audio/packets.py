@@ -126,13 +126,16 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
     name = source.format.name
     jitter = 1e-4 if name == "flac" else _LARGEST_JITTER
     stated = _stated_seconds(source, stated_bytes)
-    due, end, lost = None, 0, None
+    due, end, lost, unexplained = None, 0, None, 0.0
     for packet, frames in _decoded(source):
         if frames is None:
             lost = (lost or 0.0) + float((packet.duration or 0) * (packet.time_base or 0))
         for frame in frames or ():
             time = due if frame.time is None else frame.time
             jump = 0.0 if due is None or time is None else time - due
+            if abs(jump) > jitter and jump * unexplained < 0:  # the last timestamp was damage
+                jump += unexplained
+            unexplained = 0.0
             if jump < -_LARGEST_JITTER:  # a second file follows, and the length was not of both
                 stated = 0.0
             if lost is not None:
@@ -141,6 +144,8 @@ def _placed_by_time(source: InputContainer, stated_bytes: int) -> Items:
                 yield Gap(jump)
             elif due is None and name in _COUNTED and (time or 0) > jitter:
                 yield f"Its start is missing: by its own count it begins at {time:.2f} s."
+            elif abs(jump) > jitter:
+                unexplained = jump
             yield frame
             due, lost = None if time is None else time + frame.samples / frame.sample_rate, None
         if frames:

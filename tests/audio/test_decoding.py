@@ -206,7 +206,19 @@ RECOVERABLE = {
 }
 
 
-@pytest.mark.parametrize("junk", [bytes, np.random.default_rng(0).bytes], ids=["zeros", "noise"])
+def random_bytes(seed):
+    return lambda size: np.random.default_rng(seed).bytes(size)
+
+
+@pytest.mark.parametrize("seed", [4, 11, 12])
+def test_a_damaged_timestamp_does_not_hide_the_gap_after_it(read, seed):
+    content = RECOVERABLE["WebM"]()
+    at, size = len(content) // 3, len(content) // 10
+    audio = read(content[:at] + random_bytes(seed)(size) + content[at + size :])
+    assert len(audio.notes) == 1 and audio.seconds == pytest.approx(read(content).seconds, abs=0.1)
+
+
+@pytest.mark.parametrize("junk", [bytes, random_bytes(0)], ids=["zeros", "noise"])
 @pytest.mark.parametrize("format", RECOVERABLE)
 def test_damage_is_skipped_and_said_and_later_times_hold(read, format, junk):
     content = RECOVERABLE[format]()
