@@ -61,3 +61,11 @@ def read_json(path: Path) -> Any:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_hash(*parts: str | bytes, digits: int = 16) -> str:
+    """The start of the SHA-256 of the parts, end to end."""
+    content = hashlib.sha256()
+    for part in parts:
+        content.update(part.encode() if isinstance(part, str) else part)
+    return content.hexdigest()[:digits]

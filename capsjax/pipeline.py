@@ -80,11 +80,9 @@ def plan_run(options: Options) -> Plan:
         experiment = define(options, dataset, front_end, trainer, origin)
         start = earlier.starts(trainer, front_end.features, corpus.classes) if earlier else _afresh
     hosts.require_same("the settings or the clips", (experiment.settings(), experiment.revision))
-    trainer, inherited = (
-        replace(trainer, revision=experiment.revision),
-        earlier and earlier.trained_on,
-    )
-    return Plan(experiment, dataset, front_end, model, trainer, uses, start, inherited or ())
+    trainer = replace(trainer, revision=experiment.revision)
+    inherited = earlier.trained_on if earlier else ()
+    return Plan(experiment, dataset, front_end, model, trainer, uses, start, inherited)
 
 
 def carry_out(plan: Plan, folder: Path, on_epoch: OnEpoch | None = None) -> Run:

@@ -1,6 +1,5 @@
 """Many trainings that differ in one thing: a comparison of runs, or a search among settings."""
 
-import hashlib
 import math
 import os
 import uuid
@@ -20,6 +19,7 @@ from capsjax.console import note
 from capsjax.errors import CapsjaxError
 from capsjax.evaluation.comparison import compare_answers
 from capsjax.evaluation.search import cross_validate, sharing_a_program
+from capsjax.files import short_hash
 from capsjax.models.table import MODELS
 from capsjax.outputs import check_output_folder, table_with
 from capsjax.pipeline import carry_out, plan_run
@@ -176,4 +176,4 @@ def _require_several(variants: Mapping[str, Any]) -> None:
 
 def _default_folder(runs: Mapping[str, Run], parent: Path) -> Path:
     names = repr([run.folder.name for run in runs.values()])
-    return parent / f"comparison-{hashlib.sha256(names.encode()).hexdigest()[:8]}"
+    return parent / f"comparison-{short_hash(names, digits=8)}"

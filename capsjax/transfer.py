@@ -1,6 +1,5 @@
 """`--start-from`: an earlier run as the model, the features and the first weights of a new one."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +17,7 @@ from capsjax.data.known import KnownClip, folds_that_heard, recognise
 from capsjax.data.labels import same_class
 from capsjax.errors import CapsjaxError
 from capsjax.features.table import FeatureSet
+from capsjax.files import short_hash
 from capsjax.models.model import Model
 from capsjax.runs.run import Run, load
 from capsjax.runs.tables import read_known_clips
@@ -67,7 +67,7 @@ class Earlier:
         return fair, Origin(
             name=self.run.folder.name,
             corpus=config.data.name,
-            weights=hashlib.sha256(weights + repr(config.data.classes).encode()).hexdigest()[:16],
+            weights=short_hash(weights, repr(config.data.classes)),
             clips=len(self.trained_on),
             held_back=int(np.sum(dataset.split.roles == "test") - tested.sum()),
             test_speakers_heard=sum(bool(heard.get(name or "")) for name in speakers),

@@ -1,7 +1,6 @@
 """Telling the code that made a run from code that has since been edited."""
 
 import ast
-import hashlib
 import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,8 +10,10 @@ from typing import Any
 import jax
 
 from capsjax.config.module_check import example_fold, failures_named
+from capsjax.config.settings import is_built_in
 from capsjax.features import probe
 from capsjax.features.front_end import FrontEnd
+from capsjax.files import short_hash
 from capsjax.models.classical import Classical
 from capsjax.training.state import Fold
 from capsjax.training.trainer import Trainer
@@ -55,12 +56,11 @@ class Computation:
 
 def computation_of(trainer: Trainer, front_end: FrontEnd, classes: int) -> Computation:
     kinds = type(trainer.module).__mro__
-    files = [Path(inspect.getfile(k)) for k in kinds if k.__module__.startswith("capsjax.")]
-    is_ours = kinds[0].__module__.startswith("capsjax.")
+    files = [Path(inspect.getfile(k)) for k in kinds if is_built_in(k)]
     solved = files if isinstance(trainer.module, Classical) else []
     return Computation(
         program=program_hash(trainer, example_fold(trainer, front_end.features, classes)),
-        traced_source=_source_hash(TRACED, files) if is_ours else None,
+        traced_source=_source_hash(TRACED, files) if is_built_in(kinds[0]) else None,
         untraced_source=_source_hash(UNTRACED, solved),
         own_features=front_end.features.content,
         features=front_end.summary,
@@ -78,12 +78,12 @@ def program_hash(trainer: Trainer, fold: Fold) -> str:
 
     with failures_named(trainer.module):
         traced = jax.jit(whole).trace(jax.eval_shape(jax.random.key, 0), fold)
-    return _short_hash(traced.lower().as_text())
+    return short_hash(traced.lower().as_text())
 
 
 def _source_hash(patterns: Iterable[str], more: Iterable[Path]) -> str:
     paths = {*more, *(path for pattern in patterns for path in PACKAGE.glob(f"{pattern}.py"))}
-    return _short_hash(repr([_words(ast.parse(path.read_bytes())) for path in sorted(paths)]))
+    return short_hash(repr([_words(ast.parse(path.read_bytes())) for path in sorted(paths)]))
 
 
 def _words(node: ast.AST) -> list[Any]:
@@ -93,7 +93,3 @@ def _words(node: ast.AST) -> list[Any]:
     leaves = [v for _, v in ast.iter_fields(node) if isinstance(v, str | int | float)]
     children = (word for child in ast.iter_child_nodes(node) for word in _words(child))
     return [type(node).__name__, *leaves, *children, None]
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

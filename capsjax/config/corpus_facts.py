@@ -1,6 +1,5 @@
 """What a run records about its corpus and split."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from capsjax.config.options import Options, column_meanings
 from capsjax.data.dataset import Dataset
 from capsjax.data.splits import shared_speakers, unknown_speakers
 from capsjax.features.table import FeatureSet
+from capsjax.files import short_hash
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def corpus_facts(options: Options, dataset: Dataset, features: FeatureSet) -> Co
         synthetic=corpus.synthetic,
         classes=corpus.classes,
         chosen_classes=tuple(options.classes),
-        fingerprint=hashlib.sha256(repr((content, split.roles.tolist())).encode()).hexdigest()[:16],
+        fingerprint=short_hash(repr((content, split.roles.tolist()))),
         feature_version=features.version,
         feature_revision=features.revision,
         longest_seconds=max(facts.seconds for facts in found.facts.values()),

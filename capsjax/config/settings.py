@@ -52,7 +52,9 @@ def configured(
     wanted = {**preset_of(options).settings, **flags, **given}
     # The user's own module says for itself what its fields may be.
     free = (
-        () if _is_ours(module) else [n for n in architecture if not isinstance(given.get(n), str)]
+        ()
+        if is_built_in(type(module))
+        else [n for n in architecture if not isinstance(given.get(n), str)]
     )
     wanted |= {
         n: _typed(n, value, like=defaults[n]) for n, value in wanted.items() if n not in free
@@ -130,8 +132,8 @@ def _typed(name: str, value: Any, like: Any) -> Any:
     return type(like)(value)
 
 
-def _is_ours(module: nn.Module) -> bool:
-    return type(module).__module__.startswith("capsjax.")
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("capsjax.")
 
 
 def _check_size(module: nn.Module, name: str, value: Any) -> None:
@@ -142,5 +144,9 @@ def _check_size(module: nn.Module, name: str, value: Any) -> None:
         raise CapsjaxError(f"{name} must be positive, not {value}.")
     if name == "dropout" and not 0 <= value < 1:
         raise CapsjaxError(f"dropout must be at least 0 and below 1, not {value}.")
-    if _is_ours(module) and type(value) is int and value > (most := LARGEST_GROWTH * default):
+    if (
+        is_built_in(type(module))
+        and type(value) is int
+        and value > (most := LARGEST_GROWTH * default)
+    ):
         raise CapsjaxError(f"{name} may be at most {most:,}, not {value:,}.")

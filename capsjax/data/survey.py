@@ -1,12 +1,10 @@
 """One pass over a corpus's audio that finds every bad, silent and repeated clip."""
 
-import hashlib
 import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -16,6 +14,7 @@ from capsjax.audio.waveform import Audio, digest
 from capsjax.data.corpus import Corpus
 from capsjax.data.reading import by_file, read_clips
 from capsjax.errors import CapsjaxError
+from capsjax.files import file_hash
 
 LONGEST_CLIP_SECONDS = 120.0
 
@@ -64,7 +63,7 @@ def survey(corpus: Corpus, longest_seconds: float | None = LONGEST_CLIP_SECONDS)
             if isinstance(audio, CapsjaxError):
                 found[clips[index].id] = str(audio)
             else:
-                file = file or _file_hash(clips[index].path)
+                file = file or file_hash(clips[index].path)[:16]
                 found[clips[index].id] = _facts(audio, file)
         return found
 
@@ -84,11 +83,6 @@ def _facts(audio: Audio, file: str) -> ClipFacts:
     return ClipFacts(
         digest(audio), audio.seconds, audio.sample_rate, silent, audio.notes, outline, file
     )
-
-
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def readable(corpus: Corpus, survey: Survey, skip_unreadable: bool) -> Corpus:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,19 @@ class Rescorer:
     merges: Sequence[str]
     """The run's own `--classes`."""
 
+    @cached_property
+    def _tested(self) -> dict[str, KnownClip]:
+        return {old.id: old for old in self.known if old.test_fold is not None}
+
     def on_test_clips(self, corpus: Corpus, classes: Sequence[str]) -> Metrics:
         """The run's own corpus, in which they must still be what they were."""
-        tested = {old.id: old.digest for old in self.known if old.test_fold is not None}
+        tested = self._tested
         if not tested:
             raise CapsjaxError("This run has no test clips. Give it another corpus with --corpus.")
         own = [clip for clip in corpus.clips if clip.id in tested]
         found = survey(replace(corpus, clips=tuple(own))) if own else Survey({}, {})
         digests = {id: facts.digest for id, facts in found.facts.items()}
-        if changed := [id for id in tested if digests.get(id) != tested[id]]:
+        if changed := [id for id in tested if digests.get(id) != tested[id].digest]:
             raise CapsjaxError(
                 f"Test clips have gone from the corpus or changed: {listed(changed)}."
             )
@@ -62,8 +67,7 @@ class Rescorer:
         shared = leave_out(corpus, [clip.id for clip in others])
         found = found or survey(shared)
         shared = readable(shared, found, skip_unreadable)
-        tested = {old.id: old for old in self.known if old.test_fold is not None}
-        is_own = self._is_own(shared, found, wanted)
+        tested, is_own = self._tested, self._is_own(shared, found, wanted)
         if is_own:
             shared = leave_out(shared, {clip.id for clip in shared.clips} - tested.keys())
         copies = recognise(shared, found, self.known)
@@ -129,7 +133,7 @@ class Rescorer:
     def _is_own(self, corpus: Corpus, found: Survey, wanted: Sequence[str]) -> bool:
         """Whether this is the run's corpus, perhaps moved, with all its test clips unchanged."""
         digests = {clip.id: found.facts[clip.id].digest for clip in corpus.clips}
-        tested = [old for old in self.known if old.test_fold is not None and old.label in wanted]
+        tested = [old for old in self._tested.values() if old.label in wanted]
         unchanged = all(digests.get(old.id) == old.digest for old in tested)
         return bool(tested) and unchanged and digests.keys() <= {old.id for old in self.known}
 

@@ -1,6 +1,5 @@
 """Feature sets that the user brings: a function of the waveform, or arrays by clip id."""
 
-import hashlib
 import inspect
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ from capsjax.errors import CapsjaxError
 from capsjax.features.framing import Frames, Waveform
 from capsjax.features.probe import probe_sound
 from capsjax.features.table import ENCODER_FLOOR_DB, WHOLE_CLIP, FeatureSet
+from capsjax.files import short_hash
 
 SAMPLE_RATE = 16_000
 UNKNOWN_HOP = 1
@@ -38,7 +38,7 @@ def from_function(function: Callable[[Waveform], ArrayLike]) -> FeatureSet:
         hop,
         size,
         floor_db=ENCODER_FLOOR_DB,
-        content=_hash([_code(function)]),
+        content=short_hash(_code(function)),
         threads=1,
     )
 
@@ -53,7 +53,7 @@ def from_arrays(arrays: Mapping[str, ArrayLike]) -> FeatureSet:
     if size is None:
         raise CapsjaxError("The features hold no arrays.")
     hop = WHOLE_CLIP if all(len(frames) == 1 for frames in given.values()) else UNKNOWN_HOP
-    content = _hash(part for id in sorted(given) for part in (id.encode(), given[id].tobytes()))
+    content = short_hash(*(part for id in sorted(given) for part in (id, given[id].tobytes())))
     return FeatureSet(_no_audio, SAMPLE_RATE, hop, size, content=content, given=given)
 
 
@@ -111,10 +111,3 @@ def _plain(values: Sequence[Any]) -> bytes:
         return isinstance(value, bool | int | float | str | None)
 
     return repr(list(filter(is_plain, values))).encode()
-
-
-def _hash(parts: Any) -> str:
-    content = hashlib.sha256()
-    for part in parts:
-        content.update(part)
-    return content.hexdigest()[:16]

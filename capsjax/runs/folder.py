@@ -1,6 +1,5 @@
 """Taking charge of a run folder without harming what is in it."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import filelock
 
 from capsjax.config.experiment import Experiment
 from capsjax.errors import CapsjaxError
+from capsjax.files import short_hash
 from capsjax.runs.config_file import read_config, write_config
 
 RUNS = Path("runs")
@@ -18,9 +18,9 @@ RUNS = Path("runs")
 
 def default_folder(experiment: Experiment, parent: Path = RUNS) -> Path:
     """The same command finds its own folder again; another, or edited code, gets another."""
-    settings = hashlib.sha256(repr(sorted(experiment.settings().items())).encode()).hexdigest()
+    settings = short_hash(repr(sorted(experiment.settings().items())), digits=8)
     name = re.sub(r"[^\w-]+", "-", f"{experiment.model}-{experiment.data.name}"[:100]).lower()
-    folders = (parent / f"{name}-{settings[:8]}{f'-{n}' * (n > 1)}" for n in count(1))
+    folders = (parent / f"{name}-{settings}{f'-{n}' * (n > 1)}" for n in count(1))
     return next(f for f in folders if not is_begun(f) or not read_config(f).differences(experiment))
 
 
